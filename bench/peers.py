@@ -41,7 +41,7 @@ def replay(step: dict[str, Any], options: argparse.Namespace) -> Run:
     return run
 
 
-def time_pytorch(name: str, step: dict[str, Any], peer: str, options: argparse.Namespace) -> Run:
+def time_pytorch(step: dict[str, Any], peer: str, options: argparse.Namespace) -> Run:
     """Time as anygpu-replay does: the best step, with the data on the device before and after."""
     import torch
 
@@ -51,11 +51,15 @@ def time_pytorch(name: str, step: dict[str, Any], peer: str, options: argparse.N
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = options.tf32
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
-    with torch.device("cuda" if on_gpu else "cpu"):
-        layers, forward, optimizer = peers_torch.BUILDERS[name](**step["sizes"])
+    kind = "cuda" if on_gpu else "cpu"
+    with torch.device(kind):
+        layers, forward, optimizer = peers_torch.BUILDERS[step["model"]](**step["sizes"])
     parameters = sum(weight.numel() for weight in peers_torch.trainable(layers))
     if parameters != step["parameters"]:
         raise ValueError(f"it has {parameters} parameters, and Keras's had {step['parameters']}")
+    if step["mixed"]:  # Matrix units need this layout, and PyTorch's tuning guide asks for it.
+        layers.to(memory_format=torch.channels_last)
+    scaler = torch.amp.GradScaler(kind, enabled=step["mixed"])
     layers.train(optimizer is not None)
     torch.set_grad_enabled(optimizer is not None)
     if peer == "compiled":
@@ -63,10 +67,12 @@ def time_pytorch(name: str, step: dict[str, Any], peer: str, options: argparse.N
 
     def seconds_of_a_step() -> float:
         start = time.perf_counter()
-        result = forward()
+        with torch.autocast(kind, torch.float16, enabled=step["mixed"]):
+            result = forward()
         if optimizer is not None:
-            result.backward()
-            optimizer.step()
+            scaler.scale(result).backward()
+            scaler.step(optimizer)
+            scaler.update()
             optimizer.zero_grad()
         if on_gpu:
             torch.cuda.synchronize()
@@ -94,7 +100,7 @@ def compare(name: str, options: argparse.Namespace) -> dict[str, Any]:
     for peer in ["eager"] if options.no_compile else PEERS:
         print(f"{name}: {PEERS[peer]}", file=sys.stderr)
         # A process of its own gives all of the card's memory back.
-        run = result[peer] = in_new_process({}, try_pytorch, name, step, peer, options)
+        run = result[peer] = in_new_process({}, try_pytorch, step, peer, options)
         if "milliseconds" in ours and "milliseconds" in run:
             run["speed_ratio"] = run["milliseconds"] / ours["milliseconds"]
     return result
@@ -123,7 +129,7 @@ def print_table(results: dict[str, Any]) -> None:
     for side, title in ("anygpu", "anygpu on {device}"), ("eager", "PyTorch {version} on {device}"):
         if runs := [model[side] for model in models.values() if "device" in model[side]]:
             print(title.format(**runs[0]))
-    print(f"float32, with TF32 {'allowed' if results['tf32'] else 'off'} in PyTorch")
+    print(f"float32 unless mixed, with TF32 {'allowed' if results['tf32'] else 'off'} in PyTorch")
     if not results["checked"]:
         print("The replayed results were not checked")
     print(f"\n| Model | Sizes | {' | '.join(columns)} |\n|---|---|{'---|' * len(columns)}")

@@ -2,7 +2,7 @@
 """Writes one step of each model to a folder, shapes only, for bench/peers.py to replay elsewhere.
 
 Run it with the Python in which the package is installed. A few steps run here, on the device
-that ANYGPU_DEVICES picks. Their results are not used, so a mock driver will do.
+that ANYGPU_DEVICES picks. Their results are not used, so full sizes need only --null-driver.
 """
 
 import argparse
@@ -51,6 +51,9 @@ SIZES = {
         **_TRANSFORMER,
     },
 }
+# These run under Keras's mixed_float16 policy, and PyTorch's autocast.
+MIXED = "-mixed"
+SIZES |= {name + MIXED: SIZES[name] for name in ("resnet50-train", "bert-train")}
 
 
 def graphs_of(step: Callable[[], Any], folder: Path) -> list[str]:
@@ -69,24 +72,40 @@ def graphs_of(step: Callable[[], Any], folder: Path) -> list[str]:
     raise SystemExit("The step ran no cluster, so there is nothing to export. Are clusters off?")
 
 
-def describe_step(name: str, sizes: dict[str, int], folder: Path) -> dict[str, Any]:
+def use_null_driver(folder: Path) -> None:
+    sys.path.append(str(Path(__file__).parent / "gpucount"))
+    from null_driver import NullDriver
+    from roofline import CARDS
+
+    NullDriver(CARDS["rx7900xtx"], folder)
+
+
+def describe_step(name: str, sizes: dict[str, int], folder: Path, mock: bool) -> dict[str, Any]:
+    if mock:
+        use_null_driver(folder)
+    import keras
+
     import peers_keras
 
+    builder, mixed = name.removesuffix(MIXED), name.endswith(MIXED)
+    keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     device = device_name()
-    model = peers_keras.BUILDERS[name](**sizes)
+    model = peers_keras.BUILDERS[builder](**sizes)
     graphs = graphs_of(model.step, folder)
     if left_out := [f["op"] for f in sys.modules["anygpu"].fallbacks() if f["where"] == "graph"]:
         raise SystemExit(f"{name} runs {', '.join(left_out)} on the CPU. A replay would omit that.")
     parameters = sum(math.prod(weight.shape) for weight in model.trainable_weights)
-    return {"sizes": sizes, "parameters": parameters, "exported_on": device, "graphs": graphs}
+    described = {"model": builder, "mixed": mixed, "sizes": sizes, "parameters": parameters}
+    return {**described, "exported_on": device, "graphs": graphs}
 
 
-def export(name: str, sizes: dict[str, int], folder: Path) -> None:
+def export(name: str, sizes: dict[str, int], folder: Path, mock: bool) -> None:
     """Write NAME.json, and the graphs that it lists."""
     # Building a model writes graphs too, which stay behind there.
     with tempfile.TemporaryDirectory() as scratch:
         switches = ",".join(filter(None, [os.environ.get("ANYGPU_TEST"), f"graphs={scratch}"]))
-        step = in_new_process({"ANYGPU_TEST": switches}, describe_step, name, sizes, Path(scratch))
+        env = {"ANYGPU_TEST": switches}
+        step = in_new_process(env, describe_step, name, sizes, Path(scratch), mock)
         for graph in set(step["graphs"]):
             shutil.copyfile(Path(scratch, graph), folder / graph)
     (folder / f"{name}.json").write_text(json.dumps(step, indent=1))
@@ -98,6 +117,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"of: {' '.join(SIZES)}")
     parser.add_argument("--reduced", action="store_true", help="use sizes for a software device")
+    parser.add_argument("--null-driver", action="store_true", help="run on gpucount's mock card")
     args = parser.parse_intermixed_args()
     if unknown := set(args.names) - set(SIZES):
         parser.error(f"no model {', '.join(sorted(unknown))}; there are {', '.join(SIZES)}")
@@ -105,7 +125,7 @@ def main() -> int:
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in args.names or SIZES:
         sizes = {key: s.reduced if args.reduced else s.full for key, s in SIZES[name].items()}
-        export(name, sizes, args.folder)
+        export(name, sizes, args.folder, args.null_driver)
     total = sum(file.stat().st_size for file in args.folder.iterdir())
     print(f"{args.folder} holds {total / MIB:.1f} MiB")
     return 0

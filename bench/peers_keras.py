@@ -70,7 +70,7 @@ def bert(batch: int, length: int, width: int, heads: int, depth: int, words: int
         x = layers.LayerNormalization()(x + layers.Dropout(0.1)(y))
         y = layers.Dense(width)(layers.Dense(4 * width, "gelu")(x))
         x = layers.LayerNormalization()(x + layers.Dropout(0.1)(y))
-    model = keras.Model(tokens, layers.Dense(2, "softmax")(x[:, 0]))
+    model = keras.Model(tokens, layers.Dense(2, "softmax", dtype="float32")(x[:, 0]))
     x, y = tf.zeros((batch, length), tf.int32), tf.zeros(batch, tf.int32)
     return training(model, keras.optimizers.AdamW(1e-5), "sparse_categorical_crossentropy", x, y)
 

@@ -1,4 +1,4 @@
-"""The models of peers_keras.py in PyTorch: the same layers, batches and optimizers, in float32.
+"""The models of peers_keras.py in PyTorch: the same layers, batches and optimizers.
 
 Each is written as PyTorch's users would write it, with channels first and its own attention and
 LSTM. Each builder takes the model's sizes, and makes its tensors on the default device.

@@ -10,20 +10,23 @@
 int main(int count, char** arguments) try {
   CLI::App app("Replays the files that ANYGPU_TEST=graphs=FOLDER has written, as one step.");
   std::vector<std::string> files;
-  int repeats = 10;
-  bool skips_check = false;
+  anygpu::replay::Options options;
   app.add_option("FILE", files, "The step's graph files, in order")->required();
-  app.add_option("--repeats", repeats, "How many steps to time")->check(CLI::PositiveNumber);
-  app.add_flag("--no-check", skips_check, "Do not compare with the unfused form");
+  app.add_option("--repeats", options.repeats, "How many steps to time")
+      ->check(CLI::PositiveNumber);
+  app.add_flag("!--no-check", options.checks, "Do not compare with the unfused form");
+  app.add_flag("--profile", options.profiles, "Also give the time of each launch");
   CLI11_PARSE(app, count, arguments);
 
-  const anygpu::replay::Report report = anygpu::replay::replay_step(files, repeats, !skips_check);
-  const nlohmann::ordered_json json{{"device", report.device},
-                                    {"milliseconds", report.milliseconds},
-                                    {"host_milliseconds", report.host_milliseconds},
-                                    {"launches", report.launches},
-                                    {"error", report.error},
-                                    {"passed", report.error == 0}};
+  const anygpu::replay::Report report = anygpu::replay::replay_step(files, options);
+  nlohmann::ordered_json json{{"device", report.device},
+                              {"milliseconds", report.milliseconds},
+                              {"host_milliseconds", report.host_milliseconds},
+                              {"launches", report.launches},
+                              {"error", report.error},
+                              {"passed", report.error == 0}};
+  for (const auto& [name, groups, microseconds] : report.profile)
+    json["profile"].push_back({{"name", name}, {"groups", groups}, {"microseconds", microseconds}});
   std::cout << json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
   return report.error == 0 ? 0 : 1;
 } catch (const std::exception& error) {

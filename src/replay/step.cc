@@ -5,6 +5,7 @@
 #include <random>
 
 #include "device/selected_devices.h"
+#include "device/timeline.h"
 #include "engine/engine.h"
 #include "tensorflow/cluster/cluster.h"
 #include "tensorflow/cluster/graph_file.h"
@@ -28,8 +29,12 @@ Tensor random_input(Engine& engine, const tf::GraphFile::Input& input, std::mins
                                    : 0.5;
   std::uniform_real_distribution<double> uniform(0, limit);
   std::vector<std::byte> bytes(count * size_of(dtype));
-  for (size_t at = 0; at < bytes.size(); at += size_of(part))
+  // A prime number of elements, which then repeat. Drawing them all would take most of a run.
+  const size_t period = std::min<size_t>(bytes.size(), size_t{100003} * size_of(part));
+  for (size_t at = 0; at < period; at += size_of(part))
     write_number(part, is_float(part) ? uniform(random) : std::floor(uniform(random)), &bytes[at]);
+  for (size_t at = period; at < bytes.size(); at += period)
+    std::copy_n(bytes.begin(), std::min(period, bytes.size() - at), &bytes[at]);
   return Tensor::from_host(engine, dtype, shape, bytes.data());
 }
 
@@ -93,16 +98,26 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
+std::vector<TimedLaunch> launches_of(const Timeline& timeline) {
+  std::vector<TimedLaunch> launches;
+  for (const Timeline::Event& event : timeline.events()) {
+    if (event.activity != Timeline::Activity::kKernel) continue;
+    launches.push_back({timeline.names()[event.name], event.amount,
+                        1e-3 * static_cast<double>(event.end - event.begin)});
+  }
+  return launches;
+}
+
 }  // namespace
 
-Report replay_step(const std::vector<std::string>& paths, int repeats, bool checks) {
+Report replay_step(const std::vector<std::string>& paths, const Options& options) {
   std::map<std::string, tf::GraphFile> files;
   for (const std::string& path : paths) files.try_emplace(path, tf::read_graph_file(path));
   const Candidate candidate = selected_devices()[0];
   const std::unique_ptr<Engine> engine = open_engine(candidate, true);
   Report report{
       .device = engine->info().name, .milliseconds = INFINITY, .host_milliseconds = INFINITY};
-  if (checks) {
+  if (options.checks) {
     const std::unique_ptr<Engine> unfused = open_engine(candidate, false);
     for (const auto& [path, file] : files)
       report.error = std::max(report.error, difference_from_unfused(*engine, *unfused, file));
@@ -110,11 +125,7 @@ Report replay_step(const std::vector<std::string>& paths, int repeats, bool chec
 
   std::map<std::string, Loaded> graphs;
   for (const auto& [path, file] : files) graphs.try_emplace(path, *engine, file);
-  // These plan and compile.
-  constexpr int kWarmUpSteps = 2;
-  for (int step = 0; step < kWarmUpSteps + repeats; ++step) {
-    const uint64_t launches = engine->stats().launches;
-    const Clock::time_point start = Clock::now();
+  const auto run_step = [&] {
     std::vector<Tensors> outputs;
     outputs.reserve(paths.size());
     for (const std::string& path : paths) {
@@ -122,12 +133,25 @@ Report replay_step(const std::vector<std::string>& paths, int repeats, bool chec
       outputs.push_back(graph.cluster.run(*engine, graph.inputs));
     }
     engine->flush();
+    return outputs;
+  };
+  // These plan and compile.
+  constexpr int kWarmUpSteps = 2;
+  for (int step = 0; step < kWarmUpSteps + options.repeats; ++step) {
+    const uint64_t launches = engine->stats().launches;
+    const Clock::time_point start = Clock::now();
+    const std::vector<Tensors> outputs = run_step();
     const double host = milliseconds_since(start);
     engine->synchronize();
     if (step < kWarmUpSteps) continue;
     report.milliseconds = std::min(report.milliseconds, milliseconds_since(start));
     report.host_milliseconds = std::min(report.host_milliseconds, host);
     report.launches = engine->stats().launches - launches;
+  }
+  if (options.profiles) {
+    engine->start_profile();
+    run_step();
+    report.profile = launches_of(*engine->stop_profile());
   }
   return report;
 }

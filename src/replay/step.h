@@ -7,6 +7,18 @@
 
 namespace anygpu::replay {
 
+struct Options {
+  int repeats = 10;
+  bool checks = true;
+  bool profiles = false;
+};
+
+struct TimedLaunch {
+  std::string name;
+  int64_t groups = 0;
+  double microseconds = 0;
+};
+
 struct Report {
   std::string device;
   // The least of the timed steps: until the device is idle, and until the host has handed over all.
@@ -15,9 +27,11 @@ struct Report {
   uint64_t launches = 0;
   // The largest difference from the unfused form, over the largest magnitude in that tensor.
   double error = 0;
+  // One more step, by the device's clock. Its launches cannot overlap, so they add up to more.
+  std::vector<TimedLaunch> profile;
 };
 
 // Runs on the first selected device.
-Report replay_step(const std::vector<std::string>& paths, int repeats, bool checks);
+Report replay_step(const std::vector<std::string>& paths, const Options& options);
 
 }  // namespace anygpu::replay

@@ -129,7 +129,7 @@ def test_peers_gives_ratios_only_for_a_replay_that_passed(
     replay.write_text(f'#!/bin/sh\necho "$@" >"$0.words"\necho \'{printed}\'\nexit {status}\n')
     replay.chmod(0o755)
 
-    def time_pytorch(_env, _function, _name, _step, peer, _options):
+    def time_pytorch(_env, _function, _step, peer, _options):
         return {"device": "mock", "version": "0", "milliseconds": 3 if peer == "eager" else 1}
 
     (tmp_path / "torch.py").touch()
@@ -145,4 +145,7 @@ def test_every_exported_model_takes_its_sizes(load):
     taken = {
         n: set(inspect.signature(b).parameters) for n, b in load("peers_keras").BUILDERS.items()
     }
-    assert taken == {name: set(sizes) for name, sizes in load("peers_export").SIZES.items()}
+    exported = load("peers_export").SIZES
+    assert set(taken) <= set(exported)
+    for name, sizes in exported.items():
+        assert set(sizes) == taken[name.removesuffix("-mixed")]
