@@ -42,7 +42,8 @@ struct DeviceInfo {
   // The largest buffer that can be allocated and that a kernel can reach all of.
   uint64_t max_allocation_bytes = 0;
   bool has_float64 = false;
-  // For float16 products with float32 sums. None where they would be slower than plain arithmetic.
+  ir::Features features;
+  // For 16-bit products with float32 sums. None where they would be slower than plain arithmetic.
   ir::MatrixShape matrices;
   // A driver with no hardware behind it, which compiles kernels and runs nothing.
   bool compiles_only = false;

@@ -54,15 +54,21 @@ void apply_test_switches(const TestSwitches& switches, DeviceInfo& info) {
   lower("max_shared_bytes", info.max_shared_bytes);
   const auto subgroup = static_cast<int>(switches.number("subgroup", 0));
   if (subgroup > 0 && info.api == Api::kInterpreter) {
-    info.matrices = {.size = std::min(subgroup, kGpuMatrixSize), .subgroup_size = subgroup};
+    info.matrices = {.size = std::min(subgroup, kGpuMatrixSize),
+                     .subgroup_size = subgroup,
+                     .takes_bfloat16 = true};
+    info.features.subgroup_size = subgroup;
   }
+  if (switches.is_on("half") && info.api != Api::kVulkan) info.features.converts_half = true;
+  if (switches.is_off("half")) info.features.converts_half = false;
+  if (switches.is_off("shuffles")) info.features.subgroup_size = 0;
   if (switches.is_on("avx512") && info.api == Api::kInterpreter) {
     info.vector_lanes = kAvx512Lanes;
     info.max_shared_bytes = kCpuCacheBytes;
   }
 
-  for (const char* name : {"architecture", "avx512", "disabled", "float64", "max_bindings",
-                           "max_group_size", "max_shared_bytes", "subgroup"}) {
+  for (const char* name : {"architecture", "avx512", "disabled", "float64", "half", "max_bindings",
+                           "max_group_size", "max_shared_bytes", "shuffles", "subgroup"}) {
     const std::string value = switches.get(name);
     if (!value.empty()) info.identity += text(" {}={}", name, value);
   }

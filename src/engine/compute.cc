@@ -28,6 +28,7 @@ Operation record_expression(ir::Builder& builder, const Shape& shape,
                             FunctionRef<Values(Element&)> expression) {
   constexpr int kUsualOperands = 2;
   builder.will_reach(element_count(shape));
+  builder.features().converts_half = true;
   Operation operation;
   Step& step = operation.node.steps.emplace_back();
   step.results = dtypes;

@@ -326,6 +326,7 @@ BuiltKernel Builder::finish(std::string name, int group_size) {
     if (array.space != Space::kGlobal) continue;
     program.binding_count = std::max(program.binding_count, array.binding_or_length + 1);
   }
+  if (program.uses(Op::kShuffle)) program.subgroup_size = features_.subgroup_size;
   program.argument_count = static_cast<int>(built.arguments.size());
   return built;
 }

@@ -31,6 +31,9 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
+  // What the kernel's device has. An expression gets its own when it is replayed into a kernel.
+  Features& features() { return features_; }
+
   // Drops unused instructions. The builder is spent afterwards.
   BuiltKernel finish(std::string name, int group_size);
 
@@ -104,6 +107,7 @@ class Builder {
   SmallVector<int32_t, 8> scopes_{0};
   std::vector<ArrayInfo> arrays_;
   MatrixShape matrices_;
+  Features features_;
   std::vector<int32_t> sizes_;
   std::vector<std::pair<int64_t, Value>> shared_sizes_;
   std::vector<uint32_t> argument_words_;

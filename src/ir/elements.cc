@@ -2,12 +2,16 @@
 
 #include <cmath>
 
+#include "ir/builder.h"
+
 namespace anygpu::ir {
 namespace {
 
-// Vulkan leaves the rounding and the subnormals of its half-precision conversions to the driver,
-// so these work on the bits.
+// Not every Vulkan driver promises the rounding and the subnormals of its half-precision
+// conversions. For the others, these work on the bits.
 Value half_to_float(Value bits) {
+  if (Builder& builder = Builder::current(); builder.features().converts_half)
+    return builder.fold(Op::kHalfToFloat, DType::kFloat32, builder.typed(bits, DType::kUInt32));
   const Value magnitude = bits & 0x7fff;
   const Value bias = select(magnitude >= 0x7c00, constant(DType::kUInt32, 224 << 23), 112 << 23);
   const Value normal = (magnitude << 13) + bias;
@@ -17,6 +21,8 @@ Value half_to_float(Value bits) {
 }
 
 Value float_to_half(Value x) {
+  if (Builder& builder = Builder::current(); builder.features().converts_half)
+    return builder.fold(Op::kFloatToHalf, DType::kUInt32, x);
   const Value bits = bitcast(x, DType::kUInt32);
   const Value magnitude = bits & 0x7fffffff;
   const Value odd = (magnitude >> 13) & 1;
@@ -69,6 +75,11 @@ Value decode(Value stored, DType dtype) {
 
 Value encode(Value x, DType dtype) {
   x = constant(compute_type(dtype), x);
+  // What is float16 already needs no rounding.
+  if (const Instruction& source = Builder::current().at(x);
+      dtype == DType::kFloat16 && source.op == Op::kHalfToFloat) {
+    return Builder::current().value(source.a);
+  }
   if (dtype == DType::kFloat16) return float_to_half(x);
   if (dtype == DType::kBFloat16) return float_to_bfloat(x);
   return size_of(dtype) < 4 ? convert(x, DType::kUInt32) : x;

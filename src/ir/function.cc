@@ -1,6 +1,7 @@
 #include "ir/function.h"
 
 #include "base/error.h"
+#include "ir/elements.h"
 
 namespace anygpu::ir {
 
@@ -92,6 +93,10 @@ class Function::Replay {
         return a - b;
       case Op::kMul:
         return a * b;
+      case Op::kHalfToFloat:
+        return decode(a, DType::kFloat16);
+      case Op::kFloatToHalf:
+        return encode(a, DType::kFloat16);
       case Op::kLoad:
         return load(arrays_[i.immediate], i.a);
       case Op::kStore:

@@ -89,6 +89,8 @@ T arithmetic(Op op, T a, T b, T c) {
       return std::trunc(a);
     case Op::kRoundEven:
       return std::nearbyint(a);
+    case Op::kExp2:
+      return std::exp2(a);
     default:
       fail(Code::kInternal, "a kernel applies operation {} to floats", static_cast<int>(op));
   }
@@ -149,7 +151,17 @@ Cell evaluate(const Instruction& instruction, T a, T b, T c) {
   }
 }
 
-// Runs the threads of a group one after another, each as far as the next barrier.
+Cell converted_half(Op op, Cell cell) {
+  if (op == Op::kHalfToFloat) {
+    invariant(cell <= UINT16_MAX, "a kernel takes {:#x} for a float16", cell);
+    return to_cell(static_cast<float>(read_number(DType::kFloat16, &cell)));
+  }
+  Cell half = 0;
+  write_number(DType::kFloat16, from_cell<float>(cell), &half);
+  return half;
+}
+
+// Runs the threads of a group one after another, each as far as the next barrier or shuffle.
 class Machine {
  public:
   Machine(const Program& program, std::span<const std::span<std::byte>> bindings,
@@ -182,6 +194,7 @@ class Machine {
         stop = reached;
       }
       matrices_.check_agreement();
+      if (stop < end_ && program_.code[stop].op == Op::kShuffle) shuffle(group, stop);
       start = stop + 1;
     }
   }
@@ -192,6 +205,20 @@ class Machine {
     // For kLoop, kIf and kElse, the end of the block; for kEndLoop and kBreakIf, the kLoop.
     Id partner = kNone;
   };
+
+  void shuffle(int32_t group, Id id) {
+    const Instruction& i = program_.code[id];
+    const int size = program_.subgroup_size;
+    invariant(program_.group_size % size == 0, "the group of kernel {} is not whole subgroups",
+              program_.name);
+    for (int thread = 0; thread < program_.group_size; ++thread) {
+      enter(group, thread);
+      const int source = integer(i.b);
+      invariant(source >= 0 && source / size == thread / size,
+                "thread {} of kernel {} shuffles with thread {}", thread, program_.name, source);
+      *at(id) = at(i.a)[int64_t{source - thread} * frame_cells_];
+    }
+  }
 
   void lay_out_code() {
     steps_.resize(end_);
@@ -208,7 +235,7 @@ class Machine {
       if (op == Op::kGroupId) group_id_ = id;
       if (op == Op::kSubgroupId) subgroup_id_ = id;
       if (op == Op::kLocalId) local_id_ = id;
-      if (op == Op::kBarrier) has_barriers_ = true;
+      if (op == Op::kBarrier || op == Op::kShuffle) has_barriers_ = true;
       if (op == Op::kBreakIf || op == Op::kEndLoop) {
         invariant(!loops.empty(), "kernel {} breaks outside a loop", program_.name);
         steps_[id].partner = loops.back();
@@ -259,7 +286,7 @@ class Machine {
   }
   bool continues(Id loop) const { return index(loop) < index(program_.code[loop].b); }
 
-  // Returns the barrier at which the thread stopped, or the end of the program.
+  // Returns the barrier or shuffle at which the thread stopped, or the end of the program.
   Id run(Id id) {
     for (; id < end_; ++id) {
       const Instruction& i = program_.code[id];
@@ -285,6 +312,7 @@ class Machine {
         case Op::kEndIf:
           break;
         case Op::kBarrier:
+        case Op::kShuffle:
           return id;
         case Op::kMatrixSums:
         case Op::kMatrixAdd:
@@ -317,6 +345,9 @@ class Machine {
       case Op::kVariable:
       case Op::kRead:
         return fill(result, [&](int lane) { return a[lane]; });
+      case Op::kHalfToFloat:
+      case Op::kFloatToHalf:
+        return fill(result, [&](int lane) { return converted_half(i.op, a[lane]); });
       case Op::kWrite:
         return fill(at(i.a), [&](int lane) { return b[lane]; });
       case Op::kSplat:

@@ -30,8 +30,11 @@ Value access(Op op, DType type, const MatrixPlace& place, Value last_operand) {
                .immediate = static_cast<uint64_t>(Builder::id(place.words))});
 }
 
-Value load_factor(Op op, const MatrixPlace& place) {
-  return access(op, DType::kFloat16, place, constant(DType::kBool, place.lines_are_rows));
+Value load_factor(Op op, const MatrixPlace& place, DType dtype) {
+  const bool is_taken = dtype == DType::kFloat16 ||
+                        (dtype == DType::kBFloat16 && builder().matrices().takes_bfloat16);
+  invariant(is_taken, "the device has no matrices of {}", dtype);
+  return access(op, dtype, place, constant(DType::kBool, place.lines_are_rows));
 }
 
 }  // namespace
@@ -40,8 +43,12 @@ void use_matrices(const MatrixShape& shape) { builder().matrices() = shape; }
 
 Value subgroup_id() { return emit({.op = Op::kSubgroupId}); }
 
-Value load_left(const MatrixPlace& place) { return load_factor(Op::kMatrixLeft, place); }
-Value load_right(const MatrixPlace& place) { return load_factor(Op::kMatrixRight, place); }
+Value load_left(const MatrixPlace& place, DType dtype) {
+  return load_factor(Op::kMatrixLeft, place, dtype);
+}
+Value load_right(const MatrixPlace& place, DType dtype) {
+  return load_factor(Op::kMatrixRight, place, dtype);
+}
 
 MatrixSums::MatrixSums() : slot_(emit({.op = Op::kMatrixSums, .type = DType::kFloat32})) {}
 

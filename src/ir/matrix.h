@@ -14,7 +14,7 @@ constexpr int kMatrixAlignmentWords = 4;
 void use_matrices(const MatrixShape& shape);
 Value subgroup_id();
 
-// Where a matrix lies in a shared uint32 array. A word holds one float32, or two float16, the first
+// Where a matrix lies in a shared uint32 array. A word holds one float32, or two factors, the first
 // in its lower half.
 struct MatrixPlace {
   Array words;
@@ -24,9 +24,9 @@ struct MatrixPlace {
   bool lines_are_rows = true;
 };
 
-// The float16 factors of a product. Only MatrixSums::add() can take them.
-Value load_left(const MatrixPlace& place);
-Value load_right(const MatrixPlace& place);
+// The factors of a product, both float16 or both bfloat16. Only MatrixSums::add() can take them.
+Value load_left(const MatrixPlace& place, DType dtype = DType::kFloat16);
+Value load_right(const MatrixPlace& place, DType dtype = DType::kFloat16);
 
 // A float32 matrix that starts as zero.
 class MatrixSums {

@@ -42,6 +42,7 @@ enum class Op : uint8_t {
   kCeil,
   kTrunc,
   kRoundEven,
+  kExp2,  // float32: the device's own, as in rough_exp2().
   // Integers only.
   kMulHigh,     // uint32: the upper half of the 64-bit product.
   kShiftLeft,   // b is below the bit width.
@@ -60,6 +61,9 @@ enum class Op : uint8_t {
   kSelect,   // a is bool: a ? b : c.
   kConvert,  // Between number types, as C does. Out of range, float to integer is unspecified.
   kBitcast,  // Between number types of one size.
+  // Between float32 and the bits of a float16 in a uint32, as IEEE 754 rounds. A NaN stays one.
+  kHalfToFloat,
+  kFloatToHalf,
 
   kSplat,    // The scalar a in every lane.
   kRamp,     // int32 or int64: the scalar a plus the lane number.
@@ -83,11 +87,12 @@ enum class Op : uint8_t {
   kElse,
   kEndIf,
   kBarrier,  // The whole group meets here, and sees its own earlier shared and global stores.
+  kShuffle,  // The uint32 scalar a of the thread with the local id b. See ir/subgroup.h.
 
   // Cooperative matrices (ir/matrix.h). Only these instructions take one as an operand. They lie in
   // the shared uint32 array `immediate`, as lines that start at word a and are b words apart.
   kMatrixSums,   // A float32 matrix that can change. Zero each time control passes here.
-  kMatrixLeft,   // Loads a float16 factor, whose lines are rows if the constant c is true.
+  kMatrixLeft,   // Loads a 16-bit factor, whose lines are rows if the constant c is true.
   kMatrixRight,  // Likewise.
   kMatrixAdd,    // Adds the product of b and c to the sums a.
   kMatrixStore,  // Stores the sums c, whose lines are rows.
@@ -127,9 +132,19 @@ struct ArrayInfo {
 struct MatrixShape {
   int size = 0;  // Zero if there are none.
   int subgroup_size = 0;
+  // The factors are float16, and with this they may be bfloat16.
+  int takes_bfloat16 = 0;
 
   bool exists() const { return size > 0; }
   bool operator==(const MatrixShape&) const = default;
+};
+
+// The instructions that only some devices have. The language builds portable code for the others.
+struct Features {
+  // kHalfToFloat and kFloatToHalf.
+  bool converts_half = false;
+  // kShuffle, among so many threads. Zero if there is none.
+  int subgroup_size = 0;
 };
 
 struct Program {
@@ -139,10 +154,13 @@ struct Program {
   int argument_count = 0;
   // With them, the group is whole subgroups, and a barrier orders only shared memory.
   MatrixShape matrices;
+  // Set if it shuffles. The group is then whole subgroups, each of consecutive local ids.
+  int subgroup_size = 0;
   std::vector<ArrayInfo> arrays;
   std::vector<Instruction> code;
 
   bool uses(DType type) const;
+  bool uses(Op op) const;
   bool writes_binding(int binding) const;
   int64_t shared_bytes() const;
   // Covers everything but the name.

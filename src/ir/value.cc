@@ -223,6 +223,7 @@ Value floor(Value x) { return float_unary(Op::kFloor, x); }
 Value ceil(Value x) { return float_unary(Op::kCeil, x); }
 Value trunc(Value x) { return float_unary(Op::kTrunc, x); }
 Value round_even(Value x) { return float_unary(Op::kRoundEven, x); }
+Value rough_exp2(Value x) { return float_unary(Op::kExp2, constant(DType::kFloat32, x)); }
 Value is_nan(Value x) { return is_float(x.type()) ? x != x : constant(DType::kBool, false); }
 
 Value mul_high(Value a, Value b) {

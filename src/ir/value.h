@@ -99,6 +99,8 @@ Value floor(Value x);
 Value ceil(Value x);
 Value trunc(Value x);
 Value round_even(Value x);
+// One instruction, for float32. It may be off by 3 + 2 |x| ULP, and gives zero for a subnormal.
+Value rough_exp2(Value x);
 Value is_nan(Value x);
 // The upper half of a uint32 or uint64 product.
 Value mul_high(Value a, Value b);

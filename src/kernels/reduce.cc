@@ -1,5 +1,6 @@
 #include "kernels/reduce.h"
 
+#include "ir/subgroup.h"
 #include "kernels/map.h"
 
 namespace anygpu {
@@ -10,6 +11,8 @@ constexpr int64_t kLongestChain = 2048;
 // A second launch costs about as much as this many steps of a thread.
 constexpr int64_t kChainWorthCutting = 64;
 constexpr int64_t kShortestChain = 8;
+// Up to so many partial results, each thread adds them all up itself.
+constexpr int kMostSubgroupsAtOnce = 8;
 constexpr int64_t kThreadsPerUnit = 1024;
 // A CPU thread walks down its columns, and its neighbour should find the same rows in the cache.
 constexpr int64_t kCpuPieceElements = 32768;
@@ -157,10 +160,29 @@ Values Reduction::combine_team(const Reducer& reducer, Values state) {
       return convert(scratch(part, reducer.types[part]).load(slot(thread)), reducer.types[part]);
     });
   };
-  // Four at a time halves the number of barriers.
+  const Value leader = ir::local_id() - member_ * team_stride_;
+  // So many of the team's threads are in each subgroup. Only their first gets all of their sum.
+  const int near = std::clamp(ir::subgroup_size() / team_stride_, 1, plan_.team);
+  for (int distance = 1; distance < near; distance *= 2) {
+    state = reducer.combine(state, each_part(state, [&](int, Value part) {
+                              return ir::shuffle_xor(part, distance * team_stride_);
+                            }));
+  }
+  if (near == plan_.team)
+    return each_part(state, [&](int, Value part) { return ir::shuffle(part, leader); });
+
   put(state);
-  for (int left = plan_.team; left > 1;) {
-    const int fan_in = std::min(left, 4);
+  if (near > 1 && plan_.team / near <= kMostSubgroupsAtOnce) {
+    ir::barrier();
+    state = get(leader);
+    for (int other = near; other < plan_.team; other += near)
+      state = reducer.combine(state, get(leader + other * team_stride_));
+    ir::barrier();
+    return state;
+  }
+  // Four at a time halves the number of barriers.
+  for (int left = plan_.team; left > near;) {
+    const int fan_in = std::min(left / near, 4);
     left /= fan_in;
     ir::barrier();
     ir::when(member_ < left, [&] {
@@ -172,7 +194,7 @@ Values Reduction::combine_team(const Reducer& reducer, Values state) {
     });
   }
   ir::barrier();
-  state = get(ir::local_id() - member_ * team_stride_);
+  state = get(leader);
   ir::barrier();
   return state;
 }

@@ -57,11 +57,13 @@ TEST_P(Families, TransposesSizesThatDoNotFillATile) {
   EXPECT_EQ(floats(*engine_, shape, x).permute({0, 3, 2, 1}).to_vector<float>(), want);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Families,
-                         ::testing::Values(Target{"interpreter", "architecture=rdna"},
-                                           Target{"vulkan", "architecture=rdna"},
-                                           Target{"opencl", "architecture=gcn"},
-                                           Target{"opencl", "architecture=cpu"}));
+INSTANTIATE_TEST_SUITE_P(
+    , Families,
+    ::testing::Values(Target{"interpreter", "architecture=rdna"},
+                      Target{"interpreter", "subgroup=8"}, Target{"interpreter", "subgroup=32"},
+                      Target{"interpreter", "subgroup=64"}, Target{"vulkan", "architecture=rdna"},
+                      Target{"vulkan", "shuffles=off"}, Target{"opencl", "architecture=gcn"},
+                      Target{"opencl", "architecture=cpu"}));
 
 TEST(Sums, StayAccurateOverMillionsOfTerms) {
   for (const char* switches : {"architecture=rdna", "architecture=cpu"}) {

@@ -219,6 +219,11 @@ class Emitter {
         return unary(i, "trunc", "trunc");
       case Op::kRoundEven:
         return unary(i, "rint", "roundeven");
+      case Op::kExp2:
+        return text("exp2({})", a);
+      case Op::kHalfToFloat:
+      case Op::kFloatToHalf:
+        return text("{}({})", half_conversion(i), a);
       case Op::kSqrt:
         return text("{}({})", is_refined(i) ? refined("root", i) : "sqrt", a);
       case Op::kFma:
@@ -314,6 +319,21 @@ class Emitter {
              "  return fabs(rest) < x && x > {2} ? rough + rest / (2 * rough) : rough;\n}}\n",
              type_name(i), i.lanes == 1 ? "" : text("{}", int{i.lanes}), "0x1p-100f"));
     return text("{}_{}", function, type_name(i));
+  }
+
+  // The name of the function to call. OpenCL has exact conversions even without cl_khr_fp16, but
+  // only as loads and stores. Compilers keep the private variable in a register.
+  std::string half_conversion(const Instruction& i) {
+    const std::string lanes = i.lanes == 1 ? "" : text("{}", int{i.lanes});
+    definitions_.insert(
+        text("static inline float{0} half_to_float{0}(uint{0} x) {{\n"
+             "  ushort{0} bits = convert_ushort{0}(x);\n"
+             "  return vload_half{0}(0, (const private half*)&bits);\n}}\n"
+             "static inline uint{0} float_to_half{0}(float{0} x) {{\n"
+             "  ushort{0} bits;\n  vstore_half{0}_rte(x, 0, (private half*)&bits);\n"
+             "  return convert_uint{0}(bits);\n}}\n",
+             lanes));
+    return (i.op == Op::kHalfToFloat ? "half_to_float" : "float_to_half") + lanes;
   }
 
   // The name of the function to call.

@@ -118,6 +118,7 @@ void describe_processor(const Properties& device, std::string_view platform, Dev
     info.vector_lanes = std::clamp<int>(std::bit_floor(width), info.vector_lanes, ir::kMaxLanes);
     return;
   }
+  info.features.converts_half = true;
   const bool shares_memory = device.get<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   info.kind = shares_memory ? DeviceKind::kIntegrated : DeviceKind::kDiscrete;
   std::string name = device.words(CL_DEVICE_NAME);
@@ -152,7 +153,7 @@ void describe_limits(const Properties& device, DeviceInfo& info) {
 // All the built-in functions that Dialect::kClangCpu calls.
 constexpr const char* kFewDeclarations = R"(#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define PURE __attribute__((overloadable, const))
-#define FUNCTIONS(T) PURE T sqrt(T), fabs(T), floor(T), ceil(T), trunc(T), rint(T);
+#define FUNCTIONS(T) PURE T sqrt(T), exp2(T), fabs(T), floor(T), ceil(T), trunc(T), rint(T);
 #define WIDTHS(T) FUNCTIONS(T) FUNCTIONS(T##2) FUNCTIONS(T##4) FUNCTIONS(T##8) FUNCTIONS(T##16)
 WIDTHS(float) WIDTHS(double)
 PURE size_t get_group_id(uint), get_local_id(uint);
@@ -182,7 +183,8 @@ void configure_compiler(const Properties& device, bool is_pocl, Target& target) 
   target.dialect = Dialect::kClangCpu;
   // PoCL 3.1 spends over a third of a small kernel's compile time on Clang's header of built-in
   // functions. Defining the header's include guard skips it.
-  if (device.words(CL_DRIVER_VERSION).starts_with("3.1") && device.has("cl_khr_fp64")) {
+  const bool needs_header = target.info.features.converts_half || !device.has("cl_khr_fp64");
+  if (device.words(CL_DRIVER_VERSION).starts_with("3.1") && !needs_header) {
     target.build_options += " -D_OPENCL_H_";
     target.prelude = kFewDeclarations;
   }

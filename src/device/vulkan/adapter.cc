@@ -62,6 +62,8 @@ struct Report {
     ask(properties, amd, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME);
     ask(properties, nvidia, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
     ask(features, storage8, VK_KHR_8BIT_STORAGE_EXTENSION_NAME);
+    ask(features, float16, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+    ask(features, subgroup_control, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
     ask(features, addresses, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME);
     ask(features, statistics, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
     vk.vkGetPhysicalDeviceProperties2(device, &properties);
@@ -85,6 +87,9 @@ struct Report {
   VkPhysicalDeviceFeatures2 features ANYGPU_TYPE(FEATURES_2);
   VkPhysicalDevice8BitStorageFeatures storage8 ANYGPU_TYPE(8BIT_STORAGE_FEATURES);
   VkPhysicalDevice16BitStorageFeatures storage16 ANYGPU_TYPE(16BIT_STORAGE_FEATURES);
+  VkPhysicalDeviceShaderFloat16Int8Features float16 ANYGPU_TYPE(SHADER_FLOAT16_INT8_FEATURES);
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_control
+      ANYGPU_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES);
   VkPhysicalDeviceBufferDeviceAddressFeatures addresses ANYGPU_TYPE(BUFFER_DEVICE_ADDRESS_FEATURES);
   VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics
       ANYGPU_TYPE(PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR);
@@ -192,6 +197,45 @@ void choose_features(const Report& report, Adapter& adapter) {
   }
 }
 
+// Hardware conversions are used where the driver promises IEEE 754's results.
+void choose_float16(const Report& report, Adapter& adapter) {
+  if (!report.float16.shaderFloat16) return;
+  adapter.has_float16 = true;
+  adapter.extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+  const VkPhysicalDeviceFloatControlsProperties& floats = report.floats;
+  SpirvTarget& target = adapter.target;
+  // Some devices have one mode for subnormals of 16 and of 64 bits, and some one for all widths.
+  const VkShaderFloatControlsIndependence independence = floats.denormBehaviorIndependence;
+  target.couples_subnormals = independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  const bool keeps_subnormals = floats.shaderDenormPreserveFloat16 &&
+                                independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE &&
+                                (!target.couples_subnormals || floats.shaderDenormPreserveFloat64);
+  target.controls_float16 =
+      keeps_subnormals && target.rounds_to_even && floats.shaderRoundingModeRTEFloat16 &&
+      floats.shaderRoundingModeRTEFloat64 && floats.shaderSignedZeroInfNanPreserveFloat16;
+  adapter.candidate.info.features.converts_half =
+      target.controls_float16 || adapter.switches.is_on("half");
+}
+
+void choose_subgroups(const Report& report, Adapter& adapter) {
+  // RDNA keeps a copy of a matrix's factors in every 16 lanes, so it gains nothing by 64. Intel
+  // shares out a fixed number of registers among the lanes.
+  const uint32_t best = adapter.info().architecture == Architecture::kIntel ? 16 : 32;
+  constexpr uint32_t kLargestGroup = 256;
+  const VkPhysicalDeviceSubgroupSizeControlProperties& sizes = report.subgroup_sizes;
+  const uint32_t size = std::max(sizes.minSubgroupSize, std::min(best, sizes.maxSubgroupSize));
+  const bool can_require = report.subgroup_control.subgroupSizeControl &&
+                           report.subgroup_control.computeFullSubgroups &&
+                           (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+                           uint64_t{size} * sizes.maxComputeWorkgroupSubgroups >= kLargestGroup;
+  if (!can_require) return;
+  adapter.required_subgroup_size = static_cast<int>(size);
+  adapter.extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+  const bool shuffles = (report.subgroup.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) &&
+                        (report.subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT);
+  if (shuffles && size > 1) adapter.candidate.info.features.subgroup_size = static_cast<int>(size);
+}
+
 void find_heap(Adapter& adapter) {
   VkPhysicalDeviceMemoryProperties2 memory ANYGPU_TYPE(MEMORY_PROPERTIES_2);
   adapter.instance->functions().vkGetPhysicalDeviceMemoryProperties2(adapter.handle, &memory);
@@ -293,6 +337,8 @@ Adapter describe_adapter(std::shared_ptr<Instance> instance, VkPhysicalDevice ha
   const Report& report = *answers;
   identify(report, candidate);
   choose_features(report, adapter);
+  choose_float16(report, adapter);
+  choose_subgroups(report, adapter);
   choose_matrices(report.extensions, report.driver.driverID, adapter);
   find_heap(adapter);
   set_limits(report, adapter);

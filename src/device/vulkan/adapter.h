@@ -24,6 +24,9 @@ struct Adapter {
   bool has_addresses = false;
   bool has_budget = false;
   bool has_statistics = false;
+  bool has_float16 = false;
+  // What a kernel can ask its subgroups to be, all of them full. Zero if it cannot.
+  int required_subgroup_size = 0;
   // Zero without push descriptors.
   int max_push_descriptors = 0;
   int max_storage_descriptors = 0;

@@ -25,9 +25,19 @@ Context::Context(Adapter description)
   if (adapter.target.storage16) chain(features, storage16);
   if (adapter.has_addresses) chain(features, addresses);
   if (adapter.has_statistics) chain(features, statistics);
+  VkPhysicalDeviceShaderFloat16Int8Features float16{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
+      .shaderFloat16 = VK_TRUE};
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
+      .subgroupSizeControl = VK_TRUE,
+      .computeFullSubgroups = VK_TRUE};
+  if (adapter.has_float16) chain(features, float16);
+  if (adapter.required_subgroup_size > 0) chain(features, subgroups);
+  const ir::MatrixShape& shape = adapter.info().matrices;
   MatrixFeatures matrices;
-  for (VkBool32* feature : matrices.needed()) *feature = VK_TRUE;
-  if (adapter.info().matrices.exists()) matrices.chain_to(features);
+  for (VkBool32* feature : matrices.needed(shape.takes_bfloat16)) *feature = VK_TRUE;
+  if (shape.exists()) matrices.chain_to(features, shape.takes_bfloat16);
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,

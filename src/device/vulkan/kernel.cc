@@ -133,10 +133,11 @@ Pipeline VulkanKernel::build(const Addressing& addressing, bool with_statistics)
                 .module = module,
                 .pName = "main"},
       .layout = pipeline.layout};
+  const int subgroup_size = std::max(program_.matrices.subgroup_size, program_.subgroup_size);
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-      .requiredSubgroupSize = static_cast<uint32_t>(program_.matrices.subgroup_size)};
-  if (program_.matrices.exists()) {
+      .requiredSubgroupSize = static_cast<uint32_t>(subgroup_size)};
+  if (subgroup_size > 0) {
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     chain(info.stage, subgroups);
   }

@@ -1,5 +1,5 @@
-// What we use of VK_KHR_cooperative_matrix and SPV_KHR_cooperative_matrix. The headers of older
-// distributions lack them, and the product must offer the same whichever headers built it.
+// What we use of the extensions for cooperative matrices and for bfloat16 in them. The headers of
+// older distributions lack them, and anygpu must offer the same whichever headers built it.
 #pragma once
 
 #define VK_NO_PROTOTYPES
@@ -28,7 +28,18 @@ struct MatrixStages {
   VkShaderStageFlags cooperativeMatrixSupportedStages = 0;
 };
 
-enum class Component : uint32_t { kFloat16 = 0, kFloat32 = 1 };
+constexpr const char* kBfloatExtension = "VK_KHR_shader_bfloat16";
+
+// VkPhysicalDeviceShaderBfloat16FeaturesKHR
+struct BfloatFeatures {
+  uint32_t sType = 1000141000;
+  void* pNext = nullptr;
+  VkBool32 shaderBFloat16Type = VK_FALSE;
+  VkBool32 shaderBFloat16DotProduct = VK_FALSE;
+  VkBool32 shaderBFloat16CooperativeMatrix = VK_FALSE;
+};
+
+enum class Component : uint32_t { kFloat16 = 0, kFloat32 = 1, kBfloat16 = 1000141000 };
 constexpr uint32_t kSubgroupScope = 3;
 
 // VkCooperativeMatrixPropertiesKHR
@@ -43,6 +54,9 @@ struct MatrixProperties {
 
 constexpr const char* kSpirvExtension = "SPV_KHR_cooperative_matrix";
 constexpr uint32_t kCapability = 6022;
+constexpr const char* kSpirvBfloatExtension = "SPV_KHR_bfloat16";
+constexpr uint32_t kBfloatTypeCapability = 5116, kBfloatMatrixCapability = 5118,
+                   kBfloatEncoding = 0;
 enum class Opcode : uint32_t { kType = 4456, kLoad = 4457, kStore = 4458, kMulAdd = 4459 };
 enum class Use : uint32_t { kLeft = 0, kRight = 1, kSums = 2 };
 enum class Layout : uint32_t { kRowMajor = 0, kColumnMajor = 1 };

@@ -3,15 +3,9 @@
 namespace anygpu::vulkan {
 namespace {
 
-constexpr const char* kExtensions[] = {khr::kExtension, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
-                                       VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
-                                       VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
+constexpr const char* kExtensions[] = {khr::kExtension, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME};
 // GPUs have the first, and lavapipe the second.
 constexpr int kSizes[] = {16, 8};
-// RDNA keeps a copy of each factor in every 16 lanes, so it gains nothing by 64.
-constexpr uint32_t kBestSubgroupSize = 32;
-// A device must allow this many threads in subgroups of the required size.
-constexpr uint32_t kLargestGroup = 256;
 
 template <class Part>
 Part query(const Adapter& adapter, Part part) {
@@ -33,31 +27,20 @@ bool pays(const std::set<std::string>& extensions, VkDriverId driver, const Adap
              .integerDotProduct4x8BitPackedMixedSignednessAccelerated;
 }
 
-bool has_features(const Adapter& adapter) {
+bool has_features(const Adapter& adapter, bool with_bfloat16) {
   VkPhysicalDeviceFeatures2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   MatrixFeatures features;
-  features.chain_to(head);
+  features.chain_to(head, with_bfloat16);
   adapter.instance->functions().vkGetPhysicalDeviceFeatures2(adapter.handle, &head);
-  for (const VkBool32* feature : features.needed()) {
+  for (const VkBool32* feature : features.needed(with_bfloat16)) {
     if (!*feature) return false;
   }
   return query(adapter, khr::MatrixStages{}).cooperativeMatrixSupportedStages &
          VK_SHADER_STAGE_COMPUTE_BIT;
 }
 
-// Zero if a kernel cannot require one.
-int choose_subgroup_size(const Adapter& adapter) {
-  const auto sizes = query<VkPhysicalDeviceSubgroupSizeControlProperties>(
-      adapter, {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES});
-  const uint32_t size =
-      std::max(sizes.minSubgroupSize, std::min(kBestSubgroupSize, sizes.maxSubgroupSize));
-  const bool allowed = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
-                       uint64_t{size} * sizes.maxComputeWorkgroupSubgroups >= kLargestGroup;
-  return allowed ? static_cast<int>(size) : 0;
-}
-
 // Zero if the device lists none that we can use.
-int choose_size(const Adapter& adapter) {
+int choose_size(const Adapter& adapter, khr::Component factor) {
   const auto list = adapter.instance->functions().vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR;
   uint32_t count = 0;
   if (list == nullptr || list(adapter.handle, &count, nullptr) != VK_SUCCESS) return 0;
@@ -67,7 +50,7 @@ int choose_size(const Adapter& adapter) {
   for (const int size : kSizes) {
     for (const khr::MatrixProperties& shape : shapes) {
       const bool square = shape.MSize == size && shape.NSize == size && shape.KSize == size;
-      const bool factors = shape.AType == Component::kFloat16 && shape.BType == shape.AType;
+      const bool factors = shape.AType == factor && shape.BType == shape.AType;
       const bool sums = shape.CType == Component::kFloat32 && shape.ResultType == shape.CType &&
                         !shape.saturatingAccumulation;
       if (square && factors && sums && shape.scope == khr::kSubgroupScope) return size;
@@ -78,35 +61,39 @@ int choose_size(const Adapter& adapter) {
 
 }  // namespace
 
-void MatrixFeatures::chain_to(VkPhysicalDeviceFeatures2& head) {
+void MatrixFeatures::chain_to(VkPhysicalDeviceFeatures2& head, bool with_bfloat16) {
   chain(head, matrices);
   chain(head, memory_model);
-  chain(head, float16);
-  chain(head, subgroups);
+  if (with_bfloat16) chain(head, bfloat16);
 }
 
 // Once the memory model is enabled, the atomics of every kernel need its device scope.
-std::vector<VkBool32*> MatrixFeatures::needed() {
-  return {&matrices.cooperativeMatrix,
-          &memory_model.vulkanMemoryModel,
-          &memory_model.vulkanMemoryModelDeviceScope,
-          &float16.shaderFloat16,
-          &subgroups.subgroupSizeControl,
-          &subgroups.computeFullSubgroups};
+std::vector<VkBool32*> MatrixFeatures::needed(bool with_bfloat16) {
+  std::vector members{&matrices.cooperativeMatrix, &memory_model.vulkanMemoryModel,
+                      &memory_model.vulkanMemoryModelDeviceScope};
+  if (with_bfloat16) {
+    members.push_back(&bfloat16.shaderBFloat16Type);
+    members.push_back(&bfloat16.shaderBFloat16CooperativeMatrix);
+  }
+  return members;
 }
 
 void choose_matrices(const std::set<std::string>& extensions, VkDriverId driver, Adapter& adapter) {
   if (adapter.switches.is_off("matrices")) return;
+  if (!adapter.has_float16 || adapter.required_subgroup_size == 0) return;
   for (const char* extension : kExtensions) {
     if (!extensions.contains(extension)) return;
   }
   if (!adapter.switches.is_on("matrices") && !pays(extensions, driver, adapter)) return;
-  if (!has_features(adapter)) return;
-  const ir::MatrixShape shape{.size = choose_size(adapter),
-                              .subgroup_size = choose_subgroup_size(adapter)};
-  if (shape.size == 0 || shape.subgroup_size == 0) return;
-  adapter.candidate.info.matrices = shape;
+  if (!has_features(adapter, false)) return;
+  const int size = choose_size(adapter, khr::Component::kFloat16);
+  if (size == 0) return;
+  const bool takes_bfloat16 = extensions.contains(khr::kBfloatExtension) &&
+                              has_features(adapter, true) &&
+                              choose_size(adapter, khr::Component::kBfloat16) == size;
+  adapter.candidate.info.matrices = {size, adapter.required_subgroup_size, takes_bfloat16};
   for (const char* extension : kExtensions) adapter.extensions.push_back(extension);
+  if (takes_bfloat16) adapter.extensions.push_back(khr::kBfloatExtension);
 }
 
 }  // namespace anygpu::vulkan

@@ -29,12 +29,11 @@ class Emitter {
       : program_(program),
         target_(target),
         addressing_(addressing),
-        memory_(module_, program, target, addressing, values_) {}
+        memory_(module_, program, target, addressing, values_, halves_) {}
 
   std::vector<uint32_t> emit() {
     module_.add_execution_mode(words(spv::ExecutionMode::LocalSize, program_.group_size, 1, 1));
-    add_float_controls(DType::kFloat32);
-    add_float_controls(DType::kFloat64);
+    add_float_controls();
     values_.reserve(program_.code.size());
     for (ir::Id id = 0; id < program_.code.size(); ++id) {
       module_.select_piece(piece_of(id));
@@ -76,18 +75,53 @@ class Emitter {
     return program_.code[sum].op == ir::Op::kRead && is_shared(fma.a) && is_shared(fma.b);
   }
 
-  void add_float_controls(DType type) {
-    if (!program_.uses(type)) return;
-    constexpr const char* kExtension = "SPV_KHR_float_controls";
-    const int bits = 8 * size_of(type);
-    if (preserves(type)) {
-      module_.require(spv::Capability::SignedZeroInfNanPreserve, kExtension);
-      module_.add_execution_mode(words(spv::ExecutionMode::SignedZeroInfNanPreserve, bits));
+  void add_float_controls() {
+    using spv::Capability;
+    using Mode = spv::ExecutionMode;
+    const auto ask = [&](Capability capability, Mode mode, DType type) {
+      module_.require(capability, "SPV_KHR_float_controls");
+      module_.add_execution_mode(words(mode, 8 * size_of(type)));
+    };
+    const bool has_halves = target_.controls_float16 && (program_.uses(ir::Op::kHalfToFloat) ||
+                                                         program_.uses(ir::Op::kFloatToHalf));
+    for (const DType type : {DType::kFloat16, DType::kFloat32, DType::kFloat64}) {
+      const bool is_half = type == DType::kFloat16;
+      const bool is_used = is_half ? has_halves : program_.uses(type);
+      if (is_used && (is_half || preserves(type)))
+        ask(Capability::SignedZeroInfNanPreserve, Mode::SignedZeroInfNanPreserve, type);
+      // Some devices need one rounding mode for all widths.
+      if (has_halves || (is_used && target_.rounds_to_even))
+        ask(Capability::RoundingModeRTE, Mode::RoundingModeRTE, type);
+      if (has_halves && (is_half || (type == DType::kFloat64 && target_.couples_subnormals)))
+        ask(Capability::DenormPreserve, Mode::DenormPreserve, type);
     }
-    if (target_.rounds_to_even) {
-      module_.require(spv::Capability::RoundingModeRTE, kExtension);
-      module_.add_execution_mode(words(spv::ExecutionMode::RoundingModeRTE, bits));
+  }
+
+  // Vulkan does not say which threads form a subgroup, so a kernel that shuffles numbers its own.
+  SpirvId local_id() {
+    if (program_.subgroup_size == 0) return built_in(spv::BuiltIn::LocalInvocationId);
+    module_.require(spv::Capability::GroupNonUniform);
+    const SpirvId first = module_.value(
+        Op::OpIMul, DType::kUInt32,
+        {built_in(spv::BuiltIn::SubgroupId, 1), module_.uint32(program_.subgroup_size)});
+    return module_.value(Op::OpIAdd, DType::kUInt32,
+                         {first, built_in(spv::BuiltIn::SubgroupLocalInvocationId, 1)});
+  }
+
+  SpirvId shuffle(const ir::Instruction& i) {
+    module_.require(spv::Capability::GroupNonUniformShuffle);
+    const SpirvId scope = module_.uint32(static_cast<uint32_t>(spv::Scope::Subgroup));
+    // A fixed pattern is cheaper on a Radeon.
+    if (const ir::Instruction& source = program_.code[i.b];
+        source.op == ir::Op::kXor && program_.code[source.a].op == ir::Op::kLocalId &&
+        program_.code[source.b].op == ir::Op::kConstant) {
+      const SpirvId mask = module_.uint32(program_.code[source.b].immediate);
+      return module_.value(Op::OpGroupNonUniformShuffleXor, i.type, {scope, values_[i.a][0], mask});
     }
+    const SpirvId lane =
+        module_.value(Op::OpBitwiseAnd, DType::kUInt32,
+                      {values_[i.b][0], module_.uint32(program_.subgroup_size - 1)});
+    return module_.value(Op::OpGroupNonUniformShuffle, i.type, {scope, values_[i.a][0], lane});
   }
 
   Lanes emit(const ir::Instruction& i) {
@@ -107,7 +141,9 @@ class Emitter {
         module_.require(spv::Capability::GroupNonUniform);
         return {convert(built_in(spv::BuiltIn::SubgroupId, 1), DType::kUInt32, i.type)};
       case ir::Op::kLocalId:
-        return {convert(built_in(spv::BuiltIn::LocalInvocationId), DType::kUInt32, i.type)};
+        return {convert(local_id(), DType::kUInt32, i.type)};
+      case ir::Op::kShuffle:
+        return {shuffle(i)};
       case ir::Op::kSplat:
         return Lanes(i.lanes, values_[i.a][0]);
       case ir::Op::kExtract:
@@ -223,6 +259,12 @@ class Emitter {
         return rounded(GLSLstd450Trunc);
       case ir::Op::kRoundEven:
         return rounded(GLSLstd450RoundEven);
+      case ir::Op::kExp2:
+        return module_.exact(glsl(GLSLstd450Exp2));
+      case ir::Op::kHalfToFloat:
+        return halves_.to_float(operands[0]);
+      case ir::Op::kFloatToHalf:
+        return halves_.from_float(operands[0]);
       case ir::Op::kMulHigh:
         return module_.value(
             Op::OpCompositeExtract, i.type,
@@ -279,11 +321,14 @@ class Emitter {
     return convert(module_.value(Op::OpUConvert, resized, {x}), resized, to);
   }
 
-  // Its x component. The builder shares leaves, so each is asked for once.
+  // Its x component.
   SpirvId built_in(spv::BuiltIn which, int width = 3) {
     const SpirvId type = module_.type(DType::kUInt32, width);
-    const SpirvId variable = module_.variable(spv::StorageClass::Input, type);
-    module_.decorate(variable, words(spv::Decoration::BuiltIn, which));
+    SpirvId& variable = built_ins_[which];
+    if (variable == 0) {
+      variable = module_.variable(spv::StorageClass::Input, type);
+      module_.decorate(variable, words(spv::Decoration::BuiltIn, which));
+    }
     const SpirvId whole = module_.value(Op::OpLoad, type, {variable});
     return width == 1 ? whole : module_.value(Op::OpCompositeExtract, DType::kUInt32, {whole, 0});
   }
@@ -372,7 +417,9 @@ class Emitter {
   const Addressing& addressing_;
   SpirvModule module_;
   std::vector<Lanes> values_;
+  SpirvHalves halves_{module_};
   SpirvMemory memory_;
+  std::map<spv::BuiltIn, SpirvId> built_ins_;
   std::vector<Loop> loops_;
   std::vector<Branch> branches_;
 };

@@ -17,6 +17,10 @@ struct SpirvTarget {
   bool preserves_float32 = false;
   bool preserves_float64 = false;
   bool rounds_to_even = false;
+  // All of those for float16, and its subnormals.
+  bool controls_float16 = false;
+  // A kernel that keeps float16's subnormals must ask for float64's too.
+  bool couples_subnormals = false;
   // See spirv_floats.h.
   bool refines_floats = false;
   bool spoils_estimates = false;

@@ -14,6 +14,13 @@ SpirvId constant(SpirvModule& module, Enum value) {
   return module.uint32(static_cast<uint32_t>(value));
 }
 
+SpirvId component_type(SpirvModule& module, DType dtype) {
+  if (dtype != DType::kBFloat16) return module.type(dtype);
+  for (const uint32_t capability : {khr::kBfloatTypeCapability, khr::kBfloatMatrixCapability})
+    module.require(static_cast<spv::Capability>(capability), khr::kSpirvBfloatExtension);
+  return module.intern(Op::OpTypeFloat, 0, {16, khr::kBfloatEncoding});
+}
+
 SpirvId matrix_type(SpirvModule& module, const ir::Program& program, const ir::Instruction& i) {
   module.require(static_cast<spv::Capability>(khr::kCapability), khr::kSpirvExtension);
   khr::Use use = khr::Use::kSums;
@@ -21,8 +28,8 @@ SpirvId matrix_type(SpirvModule& module, const ir::Program& program, const ir::I
   if (i.op == ir::Op::kMatrixRight) use = khr::Use::kRight;
   const SpirvId size = module.uint32(program.matrices.size);
   return module.intern(opcode(khr::Opcode::kType), 0,
-                       {module.type(i.type), constant(module, spv::Scope::Subgroup), size, size,
-                        constant(module, use)});
+                       {component_type(module, i.type), constant(module, spv::Scope::Subgroup),
+                        size, size, constant(module, use)});
 }
 
 }  // namespace

@@ -36,12 +36,14 @@ Words joined(Words first, const Words& rest) {
 }  // namespace
 
 SpirvMemory::SpirvMemory(SpirvModule& module, const ir::Program& program, const SpirvTarget& target,
-                         const Addressing& addressing, const std::vector<Lanes>& values)
+                         const Addressing& addressing, const std::vector<Lanes>& values,
+                         SpirvHalves& halves)
     : module_(module),
       program_(program),
       target_(target),
       addressing_(addressing),
       values_(values),
+      halves_(halves),
       bindings_(program.binding_count),
       locals_(program.arrays.size()) {
   declare_parameters();
@@ -371,6 +373,16 @@ SpirvId SpirvMemory::bit_position(const ir::Instruction& access, int lane) {
   return module_.value(Op::OpIMul, kWord, {within, module_.uint32(8 * size)});
 }
 
+SpirvId SpirvMemory::packed(const Lanes& parts, int bits) {
+  if (const SpirvId word = parts.size() == 2 ? halves_.joined(parts[0], parts[1]) : 0) return word;
+  SpirvId word = parts[0];
+  for (int part = 1; part < parts.size(); ++part) {
+    word = module_.value(Op::OpBitFieldInsert, kWord,
+                         {word, parts[part], module_.uint32(part * bits), module_.uint32(bits)});
+  }
+  return word;
+}
+
 SpirvId SpirvMemory::load_partial(const ir::Instruction& load, int lane) {
   const ir::ArrayInfo& array = array_of(load);
   const SpirvId word = use_unit(load, {kWord, 1}, lane, [&](SpirvId pointer, const Words& how) {
@@ -424,6 +436,7 @@ Lanes SpirvMemory::load(const ir::Instruction& load) {
                                            : module_.value(Op::OpBitFieldUExtract, kWord,
                                                            {component, module_.uint32(part * bits),
                                                             module_.uint32(bits)}));
+        if (per_component == 2) halves_.note_part(lanes.back(), component, part);
       }
     }
   }
@@ -443,12 +456,8 @@ void SpirvMemory::store(const ir::Instruction& store) {
     const int first = lane;
     Words components;
     for (int i = 0; i < unit.width; ++i) {
-      SpirvId component = lanes[lane++];
-      for (int part = 1; part < per_component; ++part) {
-        component = module_.value(
-            Op::OpBitFieldInsert, kWord,
-            {component, lanes[lane++], module_.uint32(part * bits), module_.uint32(bits)});
-      }
+      SpirvId component = packed(lanes.sub(lane, lane + per_component), bits);
+      lane += per_component;
       if (unit.element != store.type) {
         component = module_.value(Op::OpUConvert, unit.element, {component});
       }

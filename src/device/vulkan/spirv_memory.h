@@ -7,6 +7,7 @@
 
 #include "base/function_ref.h"
 #include "device/vulkan/spirv.h"
+#include "device/vulkan/spirv_halves.h"
 #include "device/vulkan/spirv_module.h"
 
 namespace anygpu::vulkan {
@@ -21,7 +22,7 @@ class SpirvMemory {
  public:
   // `values` holds the emitter's results so far, by instruction.
   SpirvMemory(SpirvModule& module, const ir::Program& program, const SpirvTarget& target,
-              const Addressing& addressing, const std::vector<Lanes>& values);
+              const Addressing& addressing, const std::vector<Lanes>& values, SpirvHalves& halves);
 
   // A uint32 word that the launch passes.
   SpirvId parameter(int word);
@@ -106,6 +107,8 @@ class SpirvMemory {
   SpirvId use_unit(const ir::Instruction& access, Unit unit, int lane, Use use);
   // Where the lane's element starts within its word, in bits.
   SpirvId bit_position(const ir::Instruction& access, int lane);
+  // The word that holds these elements of so many bits, the first in its lowest.
+  SpirvId packed(const Lanes& parts, int bits);
   SpirvId load_partial(const ir::Instruction& load, int lane);
   void store_partial(const ir::Instruction& store, int lane);
 
@@ -114,6 +117,7 @@ class SpirvMemory {
   const SpirvTarget& target_;
   const Addressing& addressing_;
   const std::vector<Lanes>& values_;
+  SpirvHalves& halves_;
 
   SpirvId pushed_ = 0;
   SpirvId overflow_ = 0;

@@ -236,6 +236,7 @@ Grid build_generator(const Fusion& fusion, const DeviceInfo& device) {
 }
 
 GeneratedKernel build_kernel(ir::Builder& builder, const Fusion& fusion, const DeviceInfo& device) {
+  builder.features() = device.features;
   const std::vector<uint32_t> unknown(fusion.words().size());
   builder.add_argument_words(unknown.data(), unknown.size());
   const Node& anchor = fusion.anchor();

@@ -1,8 +1,8 @@
-// The inner loop for float16 on cooperative matrices. The operands reach shared memory as their
-// bits. Which thread holds which sum is the driver's secret, so the sums go back through shared
-// memory to meet the epilogue.
-#include "base/error.h"
+// The inner loop for half precision on cooperative matrices. The operands reach shared memory as
+// their bits. Which thread holds which sum is the driver's secret, so the sums go back through
+// shared memory to meet the epilogue.
 #include "ir/matrix.h"
+#include "kernels/product/band_store.h"
 #include "kernels/product/cooperative_plan.h"
 #include "kernels/product/prefetch.h"
 
@@ -10,7 +10,6 @@ namespace anygpu::product {
 namespace {
 
 constexpr int kWidestLoad = 8;  // Elements, which make 16 bytes.
-constexpr int kStoreLanes = 4;
 
 // Moves one operand's part of each step into shared memory. Its lines there run the way that they
 // do in the tensor, since a matrix can be loaded by rows or by columns.
@@ -25,18 +24,19 @@ class HalfStage {
       for (const Prefetch& load : piece.loads) load.fetch(first, end);
     }
   }
-  void publish() const {
+  void publish(Value buffer) const {
     for (const Piece& piece : pieces_) {
       const Value words = words_of(piece);
-      shared_.store(ramp(piece.target, words.lanes()), words);
+      shared_.store(ramp(buffer + piece.target, words.lanes()), words);
     }
   }
 
-  Value left_factor(Value row, Value depth) const {
-    return ir::load_left({shared_, word_at(row, depth), pitch_, along_depth_});
+  Value left_factor(Value buffer, Value row, Value depth) const {
+    return ir::load_left({shared_, buffer + word_at(row, depth), pitch_, along_depth_}, dtype_);
   }
-  Value right_factor(Value column, Value depth) const {
-    return ir::load_right({shared_, word_at(column, depth), pitch_, !along_depth_});
+  Value right_factor(Value buffer, Value column, Value depth) const {
+    return ir::load_right({shared_, buffer + word_at(column, depth), pitch_, !along_depth_},
+                          dtype_);
   }
 
  private:
@@ -56,6 +56,7 @@ class HalfStage {
     return piece.loads.size() == 1 ? first : ir::pair_up(ir::pack({first, piece.loads[1].bits()}));
   }
 
+  DType dtype_;
   ir::Array shared_;
   int start_;
   bool along_depth_;
@@ -65,9 +66,10 @@ class HalfStage {
 
 HalfStage::HalfStage(const Operand& operand, const Range& outer, int width, const Tile& tile,
                      ir::Array shared, int start)
-    : shared_(shared), start_(start), along_depth_(operand.depth.is_denser_than(operand.outer)) {
-  invariant(operand.table.stored_dtype() == DType::kFloat16, "a cooperative tile was given {}",
-            operand.table.stored_dtype());
+    : dtype_(operand.table.stored_dtype()),
+      shared_(shared),
+      start_(start),
+      along_depth_(operand.depth.is_denser_than(operand.outer)) {
   const int length = along_depth_ ? tile.depth : width;
   const int lines = along_depth_ ? width : tile.depth;
   int lanes = std::min(kWidestLoad, length * lines / tile.threads());
@@ -106,52 +108,35 @@ class SubgroupSums {
         subgroup_(ir::divide_by_constant(ir::subgroup_id(), plan_.across)),
         sums_(static_cast<size_t>(bands_) * per_band_) {}
 
-  void accumulate(const HalfStage& left, const HalfStage& right, Value depth) const {
+  void accumulate(const HalfStage& left, const HalfStage& right, Value buffer, Value depth) const {
     Values b;
-    for (int j = 0; j < per_band_; ++j) b.push_back(right.right_factor(column(j), depth));
+    for (int j = 0; j < per_band_; ++j) b.push_back(right.right_factor(buffer, column(j), depth));
     for (int band = 0; band < bands_; ++band) {
-      const Value a = left.left_factor(row(band), depth);
+      const Value a = left.left_factor(buffer, row(band), depth);
       for (int j = 0; j < per_band_; ++j) sums_[band * per_band_ + j].add(a, b[j]);
     }
   }
 
-  // A loop, since each store brings a copy of the epilogue with it.
   void store(ir::Array shared) const {
-    const Value rows = work_.rows.end - work_.rows.begin;
-    ir::loop(0, rows, plan_.band_rows, [&](Value first_row) {
-      for (int band = 0; band < bands_; ++band) {
-        when(first_row == band * plan_.band_rows, [&] {
-          for (int j = 0; j < per_band_; ++j) {
-            const Value first = row(0) * plan_.band_pitch + column(j);
-            sums_[band * per_band_ + j].store({shared, first, plan_.band_pitch});
-          }
-        });
+    const auto write = [&](int band) {
+      for (int j = 0; j < per_band_; ++j) {
+        const Value first = row(0) * plan_.band_pitch + column(j);
+        sums_[band * per_band_ + j].store({shared, first, plan_.band_pitch});
       }
-      ir::barrier();
-      store_band(shared, work_.rows.begin + first_row);
-      ir::barrier();
-    });
+    };
+    store_in_bands(work_,
+                   {.shared = shared,
+                    .count = bands_,
+                    .lines = plan_.band_rows,
+                    .pitch = plan_.band_pitch,
+                    .row = [&](Value band, Value line) { return band * plan_.band_rows + line; },
+                    .write = write});
   }
 
  private:
   // Where the subgroup's matrices start in the tile.
   Value row(int band) const { return subgroup_.quotient * size_ + band * plan_.band_rows; }
   Value column(int j) const { return subgroup_.remainder * size_ + j * plan_.across * size_; }
-
-  void store_band(ir::Array shared, Value first_row) const {
-    const int lanes = work_.shape.columns % kStoreLanes == 0 ? kStoreLanes : 1;
-    const int across = work_.tile.columns / lanes;
-    const ir::Division thread = ir::divide_by_constant(ir::local_id(), across);
-    const Value place = thread.remainder * lanes, column = work_.columns.begin + place;
-    ir::loop(thread.quotient, plan_.band_rows, work_.tile.threads() / across, [&](Value line) {
-      const Value row = first_row + line;
-      const ResultRow result = work_.product.result_row(row);
-      when(row < work_.rows.end && result.exists && column < work_.columns.end, [&] {
-        const Value bits = shared.load(ramp(line * plan_.band_pitch + place, lanes));
-        work_.store(result, ramp(column, lanes), bitcast(bits, DType::kFloat32));
-      });
-    });
-  }
 
   const GroupWork& work_;
   CooperativePlan plan_;
@@ -172,9 +157,9 @@ void run_cooperative_loop(const GroupWork& work) {
   const HalfStage right(work.product.right, work.columns, tile.columns, tile, shared,
                         stage_words(tile.rows, tile.depth));
   const SubgroupSums sums(work);
-  for_each_step(work, left, right, [&] {
+  for_each_step(work, left, right, [&](Value buffer) {
     for (int depth = 0; depth < tile.depth; depth += work.device.matrices.size) {
-      sums.accumulate(left, right, ir::constant(DType::kInt32, depth));
+      sums.accumulate(left, right, buffer, ir::constant(DType::kInt32, depth));
     }
   });
   sums.store(shared);

@@ -22,6 +22,8 @@ struct GroupWork {
   Range depth;
   // Takes the sums at a column, or at a ramp of columns.
   FunctionRef<void(const ResultRow&, Value column, Value sums)> store;
+  // Whether the shared loop stores as in band_store.h. The cooperative loop always does.
+  bool wants_bands = false;
 
   DType sum_type() const { return compute_type(product.left.table.dtype()); }
 };

@@ -35,24 +35,44 @@ class Prefetch {
 };
 
 // Calls `multiply` once each step of the depth is in shared memory, and ends with a barrier. A
-// stage has fetch(first, end), as above, and publish(), which writes shared memory.
+// stage has fetch(first, end), as above, and publish(buffer), which writes shared memory. Both
+// that and `multiply` are given the place of the step's buffer, in elements.
 template <class Stage>
 void for_each_step(const GroupWork& work, const Stage& left, const Stage& right,
-                   FunctionRef<void()> multiply) {
+                   FunctionRef<void(Value buffer)> multiply) {
   const int step = work.tile.depth;
   // Only the last step can be incomplete. It goes first, so that the loop never checks the depth.
   const Value last = max((work.depth.end - 1) & -step, work.depth.begin);
   left.fetch(last, work.depth.end);
   right.fetch(last, work.depth.end);
-  ir::loop(work.depth.begin, work.depth.end, step, [&](Value next) {
-    left.publish();
-    right.publish();
-    ir::barrier();
-    when(next < last, [&] {
-      left.fetch(next, {});
-      right.fetch(next, {});
+  const auto publish = [&](Value buffer) {
+    left.publish(buffer);
+    right.publish(buffer);
+  };
+  const auto fetch = [&](Value next) {
+    left.fetch(next, {});
+    right.fetch(next, {});
+  };
+  const Value first = ir::constant(DType::kInt32, 0);
+  if (work.tile.buffers == 1) {
+    return ir::loop(work.depth.begin, work.depth.end, step, [&](Value next) {
+      publish(first);
+      ir::barrier();
+      when(next < last, [&] { fetch(next); });
+      multiply(first);
+      ir::barrier();
     });
-    multiply();
+  }
+  const int size = work.tile.shared_elements() / 2;
+  const ir::Variable current(first);
+  publish(first);
+  ir::barrier();
+  ir::loop(work.depth.begin, work.depth.end, step, [&](Value next) {
+    const Value buffer = ir::assume_multiple(current.get(), size), other = size - buffer;
+    when(next < last, [&] { fetch(next); });
+    multiply(buffer);
+    publish(other);
+    current.set(other);
     ir::barrier();
   });
 }

@@ -1,4 +1,5 @@
 // The inner loop for GPUs. Each thread adds to its own block of sums, out of shared memory.
+#include "kernels/product/band_store.h"
 #include "kernels/product/prefetch.h"
 
 namespace anygpu::product {
@@ -14,12 +15,15 @@ bool is_along_depth(const Operand& operand) { return operand.depth.is_denser_tha
 // Moves one operand's part of each step through registers into shared memory, as [depth][outer].
 class Stage {
  public:
-  Stage(const Operand& operand, const Range& outer, int width, const Tile& tile);
+  // It takes elements() of `shared`, from `start`.
+  Stage(const Operand& operand, const Range& outer, int width, const Tile& tile, ir::Array shared,
+        int start);
 
+  int elements() const { return elements_; }
   void fetch(Value first, Value end) const;
-  void publish() const;
-  Value read(Value depth, Value outer, int lanes) const {
-    return shared_.load(ramp(outer + row_start(depth), lanes));
+  void publish(Value buffer) const;
+  Value read(Value buffer, Value depth, Value outer, int lanes) const {
+    return shared_.load(ramp(buffer + outer + (row_start(depth) + start_), lanes));
   }
 
  private:
@@ -36,13 +40,20 @@ class Stage {
   bool along_depth_;
   int lanes_;
   int skew_ = 0;
+  int start_;
+  int elements_;
   Value active_;
   ir::Array shared_;
   std::vector<Slot> slots_;
 };
 
-Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& tile)
-    : width_(width), along_depth_(is_along_depth(operand)), lanes_(loads_of(operand).lanes) {
+Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& tile,
+             ir::Array shared, int start)
+    : width_(width),
+      along_depth_(is_along_depth(operand)),
+      lanes_(loads_of(operand).lanes),
+      start_(start),
+      shared_(shared) {
   // Neighbouring threads load neighbouring addresses, `across` of them in a line. Along the outer
   // direction that is at least a cache line, and beyond that leaves a thread few depths to locate.
   const int length = along_depth_ ? tile.depth : width;
@@ -52,8 +63,7 @@ Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& 
   const int down = tile.threads() / across;
   // Threads that write different rows at once then meet different banks, and reads stay aligned.
   if (along_depth_) skew_ = std::max(kBanks / across, kVectorLanes);
-  shared_ = ir::Array::shared(compute_type(operand.table.dtype()),
-                              tile.depth * width + tile.depth / lanes_ * skew_);
+  elements_ = tile.depth * width + tile.depth / lanes_ * skew_;
 
   const ir::Division thread = ir::divide_by_constant(ir::local_id(), across);
   if (down > lines) active_ = thread.quotient < lines;
@@ -63,14 +73,14 @@ Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& 
   const Value first_target = along_depth_ ? row_start(thread.remainder * lanes_) + thread.quotient
                                           : row_start(thread.quotient) + thread.remainder * lanes_;
   for (int line = 0; line < lines; line += down) {
-    for (int start = 0; start < length; start += across * lanes_) {
-      Value place = thread.remainder * lanes_ + start, depth = thread.quotient + line;
+    for (int along = 0; along < length; along += across * lanes_) {
+      Value place = thread.remainder * lanes_ + along, depth = thread.quotient + line;
       if (along_depth_) std::swap(place, depth);
       const int distance =
-          along_depth_ ? start * width + start / lanes_ * skew_ + line : line * width + start;
+          along_depth_ ? along * width + along / lanes_ * skew_ + line : line * width + along;
       slots_.push_back(
           {.load = Prefetch(operand, tile, min(outer.begin + place, last), depth, lanes_),
-           .target = first_target + distance});
+           .target = first_target + (start + distance)});
     }
   }
 }
@@ -81,16 +91,16 @@ void Stage::fetch(Value first, Value end) const {
   });
 }
 
-void Stage::publish() const {
+void Stage::publish(Value buffer) const {
   when(active_, [&] {
     for (const Slot& slot : slots_) {
       const Value values = slot.load.values();
       if (!along_depth_) {
-        shared_.store(ramp(slot.target, lanes_), values);
+        shared_.store(ramp(buffer + slot.target, lanes_), values);
         continue;
       }
       for (int lane = 0; lane < lanes_; ++lane) {
-        shared_.store(slot.target + lane * width_, values[lane]);
+        shared_.store(buffer + slot.target + lane * width_, values[lane]);
       }
     }
   });
@@ -108,9 +118,10 @@ struct Share {
   Value at(int i) const { return first + (i / lanes * pitch + i % lanes); }
   int vectors() const { return count / lanes; }
 
-  Values read(const Stage& stage, Value depth) const {
+  Values read(const Stage& stage, Value buffer, Value depth) const {
     Values values;
-    for (int i = 0; i < count; i += lanes) values.push_back(stage.read(depth, at(i), lanes));
+    for (int i = 0; i < count; i += lanes)
+      values.push_back(stage.read(buffer, depth, at(i), lanes));
     return values;
   }
 
@@ -137,6 +148,7 @@ class Sums {
  public:
   Sums(const GroupWork& work, const ir::Division& thread)
       : work_(work),
+        thread_row_(thread.quotient),
         rows_(thread.quotient, work.tile.rows, work.tile.thread_rows),
         columns_(thread.remainder, work.tile.columns, work.tile.thread_columns) {
     const Value zero = splat(ir::constant(work.sum_type(), 0), columns_.lanes);
@@ -144,18 +156,51 @@ class Sums {
   }
 
   // Adds the products of `count` depths of the step.
-  void accumulate(const Stage& left, const Stage& right, Value first, int count) const {
+  void accumulate(const Stage& left, const Stage& right, Value buffer, Value first,
+                  int count) const {
     Values sums;
     for (const ir::Variable& sum : sums_) sums.push_back(sum.get());
     for (int depth = 0; depth < count; ++depth) {
-      const Values a = rows_.read(left, first + depth);
-      const Values b = columns_.read(right, first + depth);
+      const Values a = rows_.read(left, buffer, first + depth);
+      const Values b = columns_.read(right, buffer, first + depth);
       for (int i = 0; i < sums.size(); ++i) {
         const int row = i / b.size();
         sums[i] = fma(a[row / rows_.lanes][row % rows_.lanes], b[i % b.size()], sums[i]);
       }
     }
     for (int i = 0; i < sums.size(); ++i) sums_[i].set(sums[i]);
+  }
+
+  // A band has as many of each thread's rows as fit in the operands' memory.
+  void store_through(ir::Array shared) const {
+    const Tile& tile = work_.tile;
+    const int down = tile.rows / tile.thread_rows, pitch = tile.columns + kVectorLanes;
+    int taken = rows_.lanes;
+    while (down * taken * pitch > tile.shared_elements()) taken /= 2;
+    const int per_vector = rows_.lanes / taken;
+    const Bands bands{
+        .shared = shared,
+        .count = rows_.count / taken,
+        .lines = down * taken,
+        .pitch = pitch,
+        .row =
+            [&](Value band, Value line) {
+              const ir::Division vector = ir::divide_by_constant(band, per_vector);
+              const ir::Division owner = ir::divide_by_constant(line, taken);
+              return vector.quotient * rows_.pitch + owner.quotient * rows_.lanes +
+                     vector.remainder * taken + owner.remainder;
+            },
+        .write =
+            [&](int band) {
+              for (int i = 0; i < taken; ++i) {
+                const Value line = thread_row_ * taken + i;
+                for (int j = 0; j < columns_.vectors(); ++j) {
+                  shared.store(ramp(line * pitch + columns_.at(j * columns_.lanes), columns_.lanes),
+                               sums_[(band * taken + i) * columns_.vectors() + j].get());
+                }
+              }
+            }};
+    store_in_bands(work_, bands);
   }
 
   void store() const {
@@ -185,6 +230,7 @@ class Sums {
   }
 
   const GroupWork& work_;
+  Value thread_row_;
   Share rows_;
   Share columns_;
   std::vector<ir::Variable> sums_;
@@ -201,14 +247,16 @@ OperandLoads loads_of(const Operand& operand) {
 
 void run_shared_loop(const GroupWork& work) {
   const Tile& tile = work.tile;
-  const Stage left(work.product.left, work.rows, tile.rows, tile);
-  const Stage right(work.product.right, work.columns, tile.columns, tile);
+  const ir::Array shared = ir::Array::shared(work.sum_type(), tile.shared_elements());
+  const Stage left(work.product.left, work.rows, tile.rows, tile, shared, 0);
+  const Stage right(work.product.right, work.columns, tile.columns, tile, shared, left.elements());
   const Sums sums(work, place_of_thread(tile));
 
-  for_each_step(work, left, right, [&] {
-    if (tile.unrolled) return sums.accumulate(left, right, 0, tile.depth);
-    ir::loop(tile.depth, [&](Value depth) { sums.accumulate(left, right, depth, 1); });
+  for_each_step(work, left, right, [&](Value buffer) {
+    if (tile.unrolled) return sums.accumulate(left, right, buffer, 0, tile.depth);
+    ir::loop(tile.depth, [&](Value depth) { sums.accumulate(left, right, buffer, depth, 1); });
   });
+  if (work.wants_bands) return sums.store_through(shared);
   sums.store();
 }
 

@@ -138,9 +138,9 @@ int Tile::registers(DType dtype, OperandLoads left, OperandLoads right) const {
 
 int Tile::shared_elements() const {
   constexpr int kMostPadding = 16;
-  if (loop == InnerLoop::kShared) return depth * (rows + columns + kMostPadding);
+  if (loop == InnerLoop::kShared) return buffers * depth * (rows + columns + kMostPadding);
   if (loop == InnerLoop::kCooperative) {
-    return product::stage_words(rows, depth) + product::stage_words(columns, depth);
+    return buffers * (product::stage_words(rows, depth) + product::stage_words(columns, depth));
   }
   return (rows + kMostPadding) * (depth + kMostPadding) + (depth + rows) * (columns + kMostPadding);
 }
@@ -154,6 +154,7 @@ const std::vector<const Tile*>& all_tiles() {
 }
 
 bool has_matrices(DType dtype, const DeviceInfo& device) {
+  if (dtype == DType::kBFloat16) return device.matrices.takes_bfloat16;
   return dtype == DType::kFloat16 && device.matrices.exists();
 }
 

@@ -25,7 +25,7 @@ enum class InnerLoop {
   kShared,
   // For a CPU: one thread packs cache-sized pieces, and passes over them one block at a time.
   kPacked,
-  // For float16: subgroups multiply cooperative matrices out of shared memory.
+  // For half precision: subgroups multiply cooperative matrices out of shared memory.
   kCooperative,
 };
 
@@ -52,6 +52,9 @@ struct Tile {
   InnerLoop loop = InnerLoop::kShared;
   // Software drivers take seconds to compile an unrolled step, and gain nothing by it.
   bool unrolled = true;
+  // With two, the threads fill one while they multiply out of the other, and a step has one
+  // barrier.
+  int buffers = 1;
   // Takes its place where a thread would run out of registers. It has the same depth, so each sum
   // keeps its order.
   const Tile* lighter = nullptr;

@@ -1,0 +1,39 @@
+#include "device/vulkan/spirv_halves.h"
+
+namespace anygpu::vulkan {
+
+using spv::Op;
+
+constexpr DType kHalf = DType::kFloat16;
+
+// Both conversions are exact, or Mesa drops one that is undone at once.
+SpirvId SpirvHalves::to_float(SpirvId bits) {
+  SpirvId half = 0;
+  if (const auto known = halves_.find(bits); known != halves_.end()) {
+    half = known->second;
+  } else {
+    const auto [word, part] = parts_.contains(bits) ? parts_[bits] : std::pair(bits, 0);
+    const SpirvId pair = module_.value(Op::OpBitcast, module_.type(kHalf, 2), {word});
+    half = module_.value(Op::OpCompositeExtract, kHalf, words(pair, part));
+  }
+  return module_.exact(module_.value(Op::OpFConvert, DType::kFloat32, {half}));
+}
+
+SpirvId SpirvHalves::from_float(SpirvId x) {
+  const SpirvId half = module_.exact(module_.value(Op::OpFConvert, kHalf, {x}));
+  const SpirvId bits = word_of(half, module_.constant(kHalf, 0));
+  halves_[bits] = half;
+  return bits;
+}
+
+SpirvId SpirvHalves::joined(SpirvId low, SpirvId high) {
+  if (!halves_.contains(low) || !halves_.contains(high)) return 0;
+  return word_of(halves_[low], halves_[high]);
+}
+
+SpirvId SpirvHalves::word_of(SpirvId low, SpirvId high) {
+  const SpirvId pair = module_.value(Op::OpCompositeConstruct, module_.type(kHalf, 2), {low, high});
+  return module_.value(Op::OpBitcast, DType::kUInt32, {pair});
+}
+
+}  // namespace anygpu::vulkan
