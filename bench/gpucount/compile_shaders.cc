@@ -61,7 +61,7 @@ int main(int count, char** arguments) {
     VkComputePipelineCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                  .pNext = shader.uses_matrices ? &narrow : nullptr,
+                  .pNext = shader.uses_matrices || shader.uses_subgroups ? &narrow : nullptr,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .pName = "main"}};
     CHECK(vkCreatePipelineLayout(device, &layout_info, nullptr, &info.layout));

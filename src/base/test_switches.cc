@@ -120,7 +120,7 @@ constexpr KnownSwitch kSwitches[] = {
     {"validate", kOnOrOff},
     {"watchdog_ms", kPositive},
     {"winograd", kOnOrOff},
-    {"wrong", {is_given, "all, KERNEL or KERNEL:THREADS"}},
+    {"wrong", {is_given, "all, half, shuffles, KERNEL or KERNEL:THREADS"}},
 };
 
 const KnownSwitch* find_switch(std::string_view name) {

@@ -11,15 +11,28 @@ namespace {
 // Of the selftest: float and 64-bit arithmetic, narrow stores, shared memory and barriers.
 constexpr const char* kBasicChecks[] = {"map", "integer map", "sum of each row"};
 
-// What is wrong with the tile, or nothing.
-std::string tile_failure(Examiner& examiner, const Tile& tile) {
+// What is wrong with a kernel that anygpu can do without, or nothing.
+std::string failure_of(Examiner& examiner, const Check& check) {
   try {
-    return examiner.run(tile_check(tile)).failure;
+    return examiner.run(check).failure;
   } catch (const Error& error) {
     // Only a kernel that the driver cannot compile will fail again for certain.
     if (error.code() != Code::kInternal) throw;
     return error.what();
   }
+}
+
+// Switches off the instructions that do not do what the driver promises.
+void check_features(Examiner& examiner, const ir::Features& features, DeviceRecord& record) {
+  const auto check = [&](const char* feature, const char* name) {
+    const std::string failure = failure_of(examiner, check_named(name));
+    if (failure.empty()) return;
+    log_message(LogLevel::kWarning, "switching off the fast path \"{}\" on {}: {}", feature,
+                record.device, failure);
+    record.tuning.switched_off.insert(feature);
+  };
+  if (features.converts_half) check("half", "float16 rounding");
+  if (features.subgroup_size > 0) check("shuffles", "sum of each row");
 }
 
 bool skips_check(const DeviceInfo& device, const Settings& settings) {
@@ -32,9 +45,13 @@ DeviceRecord check_device(const Candidate& candidate, const Settings& settings, 
   const DeviceInfo& device = candidate.info;
   DeviceRecord record{.device = text("{} ({}, {})", device.name, device.api, device.driver)};
   // No memory limit, and no cache, whose hits would show in the user's statistics.
-  Examiner examiner(candidate, {.test = settings.test});
+  const Settings plain{.test = settings.test};
+  std::optional<Examiner> examiner(std::in_place, candidate, plain);
+  check_features(*examiner, device.features, record);
+  if (!record.tuning.switched_off.empty())
+    examiner.emplace(candidate, plain).engine().set_tuning(record.tuning);
   for (const char* check : kBasicChecks) {
-    const std::string failure = examiner.run(check_named(check)).failure;
+    const std::string failure = examiner->run(check_named(check)).failure;
     if (failure.empty()) continue;
     record.defect = text("in the check \"{}\", {}", check, failure);
     return record;
@@ -42,7 +59,7 @@ DeviceRecord check_device(const Candidate& candidate, const Settings& settings, 
   if (!checks_tiles) return record;
   // float16 can use every tile that float32 can, and the cooperative ones.
   for (const Tile* tile : usable_tiles(DType::kFloat16, device)) {
-    const std::string failure = tile_failure(examiner, *tile);
+    const std::string failure = failure_of(*examiner, tile_check(*tile));
     if (!failure.empty()) switch_off_tile(record, device, tile->name, failure);
   }
   return record;

@@ -1,5 +1,6 @@
 // The cases that run on map kernels alone.
 #include <array>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <numbers>
@@ -54,6 +55,30 @@ Case integer_case(int64_t count) {
       .dtype = DType::kUInt8,
       .run = [=](const Operands& x) { return generate(x.engine, DType::kUInt8, {count}, formula); },
       .expected = [](int64_t i) { return static_cast<uint8_t>(i * kFactor / kDivisor); }};
+}
+
+Case half_rounding_case() {
+  // Every float32 with two more bits than float16, from 2^-27 up to 2^17.
+  static constexpr uint32_t kFirst = (127 - 27) << 23, kStep = 1 << 11;
+  static constexpr int64_t kCount = 44 << 12;
+  // The result is the float's leading bits, so that a small one counts as much as a large one.
+  const auto rounded = [](Element& element) {
+    const Value bits = convert(element.position(), DType::kUInt32) * kStep + kFirst;
+    const Value half = ir::round_to(bitcast(bits, DType::kFloat32), DType::kFloat16);
+    return bitcast(half, DType::kUInt32) / kStep;
+  };
+  const auto definition = [](int64_t i) {
+    const double x = std::bit_cast<float>(static_cast<uint32_t>(i * kStep + kFirst));
+    const double spacing = std::ldexp(1.0, std::max(std::ilogb(x), -14) - 10);
+    const double nearest = std::nearbyint(x / spacing) * spacing;
+    return std::bit_cast<uint32_t>(nearest > 65504 ? INFINITY : static_cast<float>(nearest)) /
+           kStep;
+  };
+  return {
+      .dtype = DType::kFloat16,
+      .run =
+          [=](const Operands& x) { return generate(x.engine, DType::kUInt32, {kCount}, rounded); },
+      .expected = definition};
 }
 
 Case transpose_case(DType dtype, int64_t rows, int64_t columns) {

@@ -67,6 +67,8 @@ constexpr Family kFamilies[] = {
     {.name = "map", .make = [](DType t) { return formula_case(t, 37, 144); }, .kernels = "map"},
     {.name = "integer map", .make = [](DType) { return integer_case(5003); }, .kernels = "map",
      .is_exact = true, .applies = once},
+    {.name = "float16 rounding", .make = [](DType) { return half_rounding_case(); }, .kernels = "map",
+     .is_exact = true, .applies = once},
     {.name = "transposed copy", .make = [](DType t) { return transpose_case(t, 131, 77); },
      .kernels = "map", .is_exact = true},
     {.name = "sum of each row", .make = [](DType t) { return sum_case(t, {23, 3001, 1}); },

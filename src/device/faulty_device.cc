@@ -38,7 +38,9 @@ class FaultyDevice final : public Device {
   std::unique_ptr<Kernel> compile(const ir::Program& program, std::string_view binary) override {
     std::unique_ptr<Kernel> kernel = device_->compile(program, binary);
     const bool is_named = fault_ == "all" || fault_ == program.name ||
-                          fault_ == text("{}:{}", program.name, program.group_size);
+                          fault_ == text("{}:{}", program.name, program.group_size) ||
+                          (fault_ == "half" && program.uses(ir::Op::kFloatToHalf)) ||
+                          (fault_ == "shuffles" && program.uses(ir::Op::kShuffle));
     const std::scoped_lock lock(mutex_);
     faulty_.erase(kernel.get());  // An earlier kernel may have had this address.
     if (is_named) faulty_.insert(kernel.get());

@@ -26,6 +26,9 @@ const Tuning& Engine::tuning() const { return core_.tuning(); }
 void Engine::set_tuning(const Tuning& tuning) {
   const bool is_ignored = switches().is_off("tuning") && !tuning.forced;
   core_.tuning() = is_ignored ? Tuning{.switched_off = tuning.switched_off} : tuning;
+  ir::Features& features = core_.runtime().features();
+  if (tuning.switched_off.contains("half")) features.converts_half = false;
+  if (tuning.switched_off.contains("shuffles")) features.subgroup_size = 0;
 }
 Stats Engine::stats() const { return core_.stats(); }
 void Engine::reset_peak() { core_.reset_peak(); }

@@ -40,7 +40,9 @@ class Runtime {
       : device_(std::move(device)), settings_(std::move(settings)), label_(std::move(label)) {}
 
   Device& device() const { return *device_; }
-  const DeviceInfo& info() const { return device_->info(); }
+  const DeviceInfo& info() const { return info_; }
+  // For taking some away, before the first kernel is built.
+  ir::Features& features() { return info_.features; }
   const Settings& settings() const { return settings_; }
   const TestSwitches& switches() const { return settings_.test; }
   const std::string& label() const { return label_; }
@@ -73,6 +75,7 @@ class Runtime {
   Mutex mutex_;
   std::unique_ptr<Timeline> timeline_;
   const std::unique_ptr<Device> device_;
+  DeviceInfo info_ = device_->info();
   const Settings settings_;
   const std::string label_;
   Stats stats_;

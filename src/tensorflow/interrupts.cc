@@ -8,7 +8,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -18,35 +17,6 @@
 namespace anygpu {
 namespace {
 
-// All are in CPython's stable interface.
-struct Python {
-  int (*is_initialized)() = find_python<int()>("Py_IsInitialized");
-  int (*lock)() = find_python<int()>("PyGILState_Ensure");
-  void (*unlock)(int) = find_python<void(int)>("PyGILState_Release");
-  void* (*thread_state)() = find_python<void*()>("PyGILState_GetThisThreadState");
-  void* (*from_sys)(const char*) = find_python<void*(const char*)>("PySys_GetObject");
-  void* (*item)(void*,
-                const char*) = find_python<void*(void*, const char*)>("PyDict_GetItemString");
-  void* (*attribute)(void*, const char*) =
-      find_python<void*(void*, const char*)>("PyObject_GetAttrString");
-  void* (*call_method)(void*, const char*, const char*, ...) =
-      find_python<void*(void*, const char*, const char*, ...)>("PyObject_CallMethod");
-  void (*release)(void*) = find_python<void(void*)>("Py_DecRef");
-  int (*is_true)(void*) = find_python<int(void*)>("PyObject_IsTrue");
-  void (*clear_error)() = find_python<void()>("PyErr_Clear");
-  int (*take_interrupt)() = find_python<int()>("PyOS_InterruptOccurred");
-  void (*set_interrupt)() = find_python<void()>("PyErr_SetInterrupt");
-  int (*call_on_main_thread)(int (*)(void*),
-                             void*) = find_python<int(int (*)(void*), void*)>("Py_AddPendingCall");
-
-  bool is_running() const {
-    return is_initialized && lock && unlock && thread_state && from_sys && item && attribute &&
-           call_method && release && is_true && clear_error && take_interrupt && set_interrupt &&
-           call_on_main_thread && is_initialized() != 0;
-  }
-};
-
-using Object = std::unique_ptr<void, void (*)(void*)>;
 using Handler = void (*)(int);
 
 std::atomic<Handler> pythons_handler = nullptr;
@@ -186,7 +156,7 @@ class CtrlC final : public InterruptSource {
     return modules != nullptr ? python_.item(modules, name) : nullptr;
   }
 
-  Object own(void* result) const {
+  PythonObject own(void* result) const {
     if (result == nullptr) python_.clear_error();
     return {result, python_.release};
   }
@@ -195,7 +165,7 @@ class CtrlC final : public InterruptSource {
   bool has_default_handler() const {
     void* module = loaded_module("_signal");
     if (module == nullptr) return false;
-    const Object handler = own(python_.call_method(module, "getsignal", "i", SIGINT));
+    const PythonObject handler = own(python_.call_method(module, "getsignal", "i", SIGINT));
     return handler && handler == own(python_.attribute(module, "default_int_handler"));
   }
 
@@ -213,11 +183,11 @@ class CtrlC final : public InterruptSource {
   bool is_true(const char* expression) const {
     void* builtins = loaded_module("builtins");
     if (builtins == nullptr) return false;
-    const Object result = own(python_.call_method(builtins, "eval", "s{}", expression));
+    const PythonObject result = own(python_.call_method(builtins, "eval", "s{}", expression));
     return result && python_.is_true(result.get()) == 1;
   }
 
-  const Python python_{};
+  const PythonApi python_{};
   // The count when the main thread last found no KeyboardInterrupt pending.
   std::atomic<uint64_t> handled_count_ = 0;
   // From the first wait that is interrupted until the main thread runs Python again.

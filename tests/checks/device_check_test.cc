@@ -1,6 +1,7 @@
 #include "checks/device_check.h"
 
 #include "checks/examiner.h"
+#include "checks/selftest.h"
 #include "ops/matmul.h"
 #include "ops/product_support.h"
 #include "support/folders.h"
@@ -60,6 +61,17 @@ TEST_F(DeviceCheck, SwitchesOffAWrongTileAndUsesAnother) {
   const auto engine = open("vulkan", "wrong=matmul:64,check=on");
   EXPECT_EQ(engine->tuning().switched_off.size(), 1);
   EXPECT_EQ(product(*engine), right);
+}
+
+TEST_F(DeviceCheck, SwitchesOffAWrongInstructionAndUsesPortableCode) {
+  for (const std::string feature : {"half", "shuffles"}) {
+    const auto engine =
+        open("interpreter", "architecture=rdna,half=on,subgroup=8,wrong=" + feature);
+    EXPECT_EQ(engine->tuning().switched_off, decltype(Tuning::switched_off){feature});
+    EXPECT_EQ(engine->info().features.converts_half, feature != "half");
+    for (const char* name : {"float16 rounding", "sum of each row"})
+      EXPECT_EQ(run_check(*engine, check_named(name)).failure, "") << feature;
+  }
 }
 
 TEST_F(DeviceCheck, SwitchesOffAWrongCooperativeTile) {

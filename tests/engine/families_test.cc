@@ -57,13 +57,14 @@ TEST_P(Families, TransposesSizesThatDoNotFillATile) {
   EXPECT_EQ(floats(*engine_, shape, x).permute({0, 3, 2, 1}).to_vector<float>(), want);
 }
 
+// scripts/test-oclgrind takes the third.
 INSTANTIATE_TEST_SUITE_P(
     , Families,
     ::testing::Values(Target{"interpreter", "architecture=rdna"},
+                      Target{"vulkan", "architecture=rdna"}, Target{"opencl", "architecture=gcn"},
+                      Target{"opencl", "architecture=cpu"}, Target{"vulkan", "shuffles=off"},
                       Target{"interpreter", "subgroup=8"}, Target{"interpreter", "subgroup=32"},
-                      Target{"interpreter", "subgroup=64"}, Target{"vulkan", "architecture=rdna"},
-                      Target{"vulkan", "shuffles=off"}, Target{"opencl", "architecture=gcn"},
-                      Target{"opencl", "architecture=cpu"}));
+                      Target{"interpreter", "subgroup=64"}));
 
 TEST(Sums, StayAccurateOverMillionsOfTerms) {
   for (const char* switches : {"architecture=rdna", "architecture=cpu"}) {

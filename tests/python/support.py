@@ -12,7 +12,7 @@ INSTALLED = Path(sys.executable).with_name("anygpu")
 COMMAND = INSTALLED if INSTALLED.exists() else ROOT / "build" / "bin" / "anygpu"
 REPLAY = ROOT / ("build-package" if INSTALLED.exists() else "build") / "bin" / "anygpu-replay"
 # A software driver would otherwise get kernels shaped for a CPU, which no user runs.
-GPU_KERNELS = "architecture=rdna,refine_division=on"
+GPU_KERNELS = "architecture=rdna,half=on,refine_division=on"
 
 
 def with_gpu_kernels(switches):

@@ -13,7 +13,7 @@ inline std::unique_ptr<Engine> open_engine(const std::string& name, std::string 
                                            Settings engine_settings = settings()) {
   // A mistake in ANYGPU_TEST could switch off what is taken from it below.
   require(settings().test.problem().empty(), "{}", settings().test.problem());
-  switches = "architecture=rdna," + switches;
+  switches = (name == "vulkan" ? "architecture=rdna,half=on," : "architecture=rdna,") + switches;
   // The validation layer has leaks and races of its own.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   if (name == "vulkan") switches += ",validate=on";

@@ -18,7 +18,7 @@ struct Tuning {
   // Factors on the cost of adding partial results up, and on the threads that fill a compute unit.
   double split_cost = 1;
   double fill = 1;
-  // The tiles that gave wrong numbers.
+  // What gave wrong numbers: tiles, and the features "half" and "shuffles".
   std::set<std::string, std::less<>> switched_off;
   // If set, it chooses in place of the model: for checking and timing candidates. Never stored.
   std::function<Tiling(const ProductShape&)> forced;
