@@ -24,6 +24,8 @@ def faults_of(gpu: Gpu, kernels: list[Kernel]) -> Iterator[str]:
         name = "{name} ({workload}, {threads} threads)".format(**kernel.facts)
         if kernel.spills:
             yield f"{name} spills {kernel.spills}"
+        if kernel.narrow_loads:
+            yield f"{name} feeds its matrix units with {kernel.narrow_loads} two-byte shared loads"
         if kernel.is_matmul and kernel.fusable == 0:
             yield f"{name} has only precise multiplies and adds, which no driver may fuse"
         if kernel.fusable and not kernel.is_matmul:
@@ -44,6 +46,8 @@ def figures_of(kernels: list[Kernel]) -> list[str]:
         notes.append(f"{' or '.join(map(str, lanes))} lanes")
     if any(kernel.facts["has_matrices"] for kernel in matmuls):
         notes.append("float16 on matrix units")
+    elif any(kernel.facts["has_dot2"] for kernel in matmuls):
+        notes.append("float16 with dot2")
     if "matmul" in measured and measured["matmul"].fusable is not None:
         notes.append(f"{measured['matmul'].fusable} fusable multiply-adds in `matmul`")
     return [str(len(kernels)), *(f"{x:.3f}" if x else "" for x in shares), "; ".join(notes)]

@@ -35,6 +35,7 @@ class Kernel:
     lanes: int | None = None
     share: float | None = None
     fusable: int | None = None  # Multiply-adds that a Direct3D driver may join.
+    narrow_loads: int = 0  # Of two bytes from shared memory, in a kernel with matrices.
 
     @property
     def is_matmul(self) -> bool:
@@ -45,6 +46,8 @@ class Kernel:
         return self.is_matmul and self.facts["set"] == "ops" and not self.facts["has_matrices"]
 
     def measure(self, listing: str, syntax: machine_code.Syntax) -> None:
+        if self.facts["has_matrices"]:
+            self.narrow_loads = len(re.findall(r"\bds_(?:load|read)_[ui]16", listing))
         if self.is_measured:
             self.share = machine_code.multiply_add_share(listing, syntax)
 

@@ -25,7 +25,7 @@ AMD = Syntax(
     jump=r"\bs_c?branch\w* (?:block:|\.)?(L?BB[\d_]+)",
     end=r"\b(s_branch|s_endpgm)\b",
     arithmetic=r"(?:^\t|= |:: )v_\w+",
-    multiply_add=r"(?:^\t|= |:: )v_(?:dual_|pk_)?(?:fmac?|ma[cd]|wmma)_f32",
+    multiply_add=r"(?:^\t|= |:: )v_(?:dual_|pk_)?(?:fmac?|ma[cd]|wmma|dot2c?|dot2acc)_f32",
 )
 NAK = Syntax(
     label=r"^block\S* \d+ (L\d+)",

@@ -80,6 +80,7 @@ constexpr std::pair<std::string_view, std::string_view> kFastPaths[] = {
     {"clusters", "clusters=off"},
     {"command_reuse", "command_reuse=off"},
     {"derived_weights", "derived_weights=off"},
+    {"dot2", "dot2=off"},
     {"epilogue_sums", "epilogue_sums=off"},
     {"fused_cells", "fused_cells=off"},
     {"fused_winograd", "fused_winograd=off"},

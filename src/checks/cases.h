@@ -38,6 +38,8 @@ Case softmax_case(DType dtype, int64_t rows, int64_t columns);
 // matmul_cases.cc
 
 Case matmul_case(DType dtype, const ProductShape& shape, bool transposes_right = false);
+// In float16, with a left operand of subnormals.
+Case subnormal_matmul_case(const ProductShape& shape);
 // A matmul with a bias and a leaky ReLU, which the planner makes its epilogue.
 Case dense_layer_case(DType dtype, const ProductShape& shape);
 

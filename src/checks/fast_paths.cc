@@ -32,6 +32,7 @@ std::vector<std::string> suspects_of(const Check& check, const std::string& own_
   };
   suspect(own_path, !own_path.empty());
   suspect("matrices", uses_tiles(check) && has_matrices(dtype, device));
+  suspect("dot2", uses_tiles(check) && has_dot_tiles(dtype, device));
   suspect("half", dtype == DType::kFloat16 && device.features.converts_half);
   suspect("shuffles",
           device.features.subgroup_size > 0 && std::ranges::count(check.kernels, "reduce") > 0);

@@ -31,6 +31,21 @@ Case matmul_case(DType dtype, const ProductShape& shape, bool transposes_right) 
           .multiply_adds = shape.multiply_adds()};
 }
 
+Case subnormal_matmul_case(const ProductShape& shape) {
+  constexpr DType kHalf = DType::kFloat16;
+  static constexpr double kDown = 0x1p-14, kUp = 0x1p10;
+  Case test = matmul_case(kHalf, shape);
+  test.run = [](const Operands& x) {
+    const auto scaled = [](const Tensor& tensor, double factor) {
+      return map(
+          kHalf, [=](Value y) { return y * factor; }, tensor);
+    };
+    return matmul(scaled(x[0], kDown), scaled(x[1], kUp));
+  };
+  test.expected = [plain = test.expected](int64_t i) { return plain(i) * kDown * kUp; };
+  return test;
+}
+
 Case dense_layer_case(DType dtype, const ProductShape& shape) {
   // A plain ReLU would hide half of the sums.
   static constexpr double kSlope = 0.25;

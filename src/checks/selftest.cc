@@ -162,12 +162,13 @@ const Family& family_named(std::string_view name) {
 Check check_named(std::string_view name) { return check_of(family_named(name), DType::kFloat32); }
 
 Check tile_check(const Tile& tile) {
-  const bool needs_half = tile.loop == InnerLoop::kCooperative;
-  const Family family{
+  Family family{
       .name = "matmul",
       .make = [](DType t) { return matmul_case(t, size_of(t) == 2 ? kHalfMatmul : kVectorMatmul); },
       .kernels = "matmul"};
-  Check check = check_of(family, needs_half ? DType::kFloat16 : DType::kFloat32);
+  // Nothing promises that dot2 keeps subnormals, of which gradients have many.
+  if (tile.uses_dot2) family.make = [](DType) { return subnormal_matmul_case(kHalfMatmul); };
+  Check check = check_of(family, tile.needs_half() ? DType::kFloat16 : DType::kFloat32);
   check.test.name += text(" with the tile {}", tile.name);
   check.kernels = {text("matmul:{}", tile.threads())};
   check.tile = &tile;

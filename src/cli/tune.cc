@@ -43,7 +43,8 @@ std::vector<Case> classes_for(const DeviceInfo& device) {
     if (!is_software || chosen.size() < kSoftwareClasses) chosen.push_back(*found);
   }
   for (const Case& test : all) {
-    if (has_matrices(test.dtype, device)) chosen.push_back(test);
+    if (has_matrices(test.dtype, device) || has_dot_tiles(test.dtype, device))
+      chosen.push_back(test);
   }
   return chosen;
 }

@@ -61,14 +61,17 @@ void apply_test_switches(const TestSwitches& switches, DeviceInfo& info) {
   }
   if (switches.is_on("half") && info.api != Api::kVulkan) info.features.converts_half = true;
   if (switches.is_off("half")) info.features.converts_half = false;
+  if (switches.is_on("dot2") && info.api == Api::kInterpreter) info.features.has_dot2 = true;
+  if (switches.is_off("dot2")) info.features.has_dot2 = false;
   if (switches.is_off("shuffles")) info.features.subgroup_size = 0;
   if (switches.is_on("avx512") && info.api == Api::kInterpreter) {
     info.vector_lanes = kAvx512Lanes;
     info.max_shared_bytes = kCpuCacheBytes;
   }
 
-  for (const char* name : {"architecture", "avx512", "disabled", "float64", "half", "max_bindings",
-                           "max_group_size", "max_shared_bytes", "shuffles", "subgroup"}) {
+  for (const char* name :
+       {"architecture", "avx512", "disabled", "dot2", "float64", "half", "max_bindings",
+        "max_group_size", "max_shared_bytes", "shuffles", "subgroup"}) {
     const std::string value = switches.get(name);
     if (!value.empty()) info.identity += text(" {}={}", name, value);
   }

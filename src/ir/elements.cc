@@ -93,6 +93,17 @@ Value round_to(Value x, DType dtype) {
   return (x << unused) >> unused;
 }
 
+Value dot2(Value a, Value b, Value sum) {
+  if (Builder& builder = Builder::current(); builder.features().has_dot2)
+    return builder.fold(Op::kDot2, DType::kFloat32, splat(a, sum.lanes()), splat(b, sum.lanes()),
+                        sum);
+  for (const int shift : {0, 16}) {
+    const Value left = half_to_float((a >> shift) & 0xffff);
+    sum = fma(left, half_to_float((b >> shift) & 0xffff), sum);
+  }
+  return sum;
+}
+
 Value cast(Value x, DType from, DType to) {
   if (from == to) return x;
   if (from == DType::kComplex64) return cast(real_part(x), DType::kFloat32, to);

@@ -18,6 +18,10 @@ Value encode(Value x, DType dtype);
 // What a store and a load would make of x: rounds half precision and wraps narrow integers.
 Value round_to(Value x, DType dtype);
 
+// `sum` plus the dot product of two pairs of float16, each in a uint32. The products are exact, and
+// the device decides whether their sum is rounded first. Only for generators.
+Value dot2(Value a, Value b, Value sum);
+
 // TensorFlow's Cast. Floats saturate when they become integers, and NaN becomes zero.
 Value cast(Value x, DType from, DType to);
 

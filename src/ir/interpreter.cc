@@ -161,6 +161,14 @@ Cell converted_half(Op op, Cell cell) {
   return half;
 }
 
+Cell dot2(Cell a, Cell b, Cell sum) {
+  const auto product = [&](int shift) {
+    const Cell x = a >> shift, y = b >> shift;
+    return read_number(DType::kFloat16, &x) * read_number(DType::kFloat16, &y);
+  };
+  return to_cell(static_cast<float>(product(0) + product(16) + from_cell<float>(sum)));
+}
+
 // Runs the threads of a group one after another, each as far as the next barrier or shuffle.
 class Machine {
  public:
@@ -348,6 +356,8 @@ class Machine {
       case Op::kHalfToFloat:
       case Op::kFloatToHalf:
         return fill(result, [&](int lane) { return converted_half(i.op, a[lane]); });
+      case Op::kDot2:
+        return fill(result, [&](int lane) { return dot2(a[lane], b[lane], c[lane]); });
       case Op::kWrite:
         return fill(at(i.a), [&](int lane) { return b[lane]; });
       case Op::kSplat:

@@ -64,6 +64,8 @@ enum class Op : uint8_t {
   // Between float32 and the bits of a float16 in a uint32, as IEEE 754 rounds. A NaN stays one.
   kHalfToFloat,
   kFloatToHalf,
+  // The float32 c plus the dot product of the float16 pairs in the uint32 a and b.
+  kDot2,
 
   kSplat,    // The scalar a in every lane.
   kRamp,     // int32 or int64: the scalar a plus the lane number.
@@ -143,6 +145,8 @@ struct MatrixShape {
 struct Features {
   // kHalfToFloat and kFloatToHalf.
   bool converts_half = false;
+  // kDot2.
+  bool has_dot2 = false;
   // kShuffle, among so many threads. Zero if there is none.
   int subgroup_size = 0;
 };

@@ -7,16 +7,16 @@ namespace {
 
 // In the order of Op.
 constexpr std::string_view kNames[] = {
-    "constant",     "argument",   "group_id",     "subgroup_id",   "local_id",      "add",
-    "sub",          "mul",        "div",          "min",           "max",           "neg",
-    "abs",          "fma",        "sqrt",         "floor",         "ceil",          "trunc",
-    "round_even",   "exp2",       "mul_high",     "shift_left",    "shift_right",   "and",
-    "or",           "xor",        "equal",        "not_equal",     "less",          "less_equal",
-    "select",       "convert",    "bitcast",      "half_to_float", "float_to_half", "splat",
-    "ramp",         "extract",    "insert",       "load",          "store",         "variable",
-    "read",         "write",      "loop",         "break_if",      "end_loop",      "if",
-    "else",         "end_if",     "barrier",      "shuffle",       "matrix_sums",   "matrix_left",
-    "matrix_right", "matrix_add", "matrix_store", "size",          "parameter"};
+    "constant",    "argument",     "group_id",   "subgroup_id",   "local_id",      "add",
+    "sub",         "mul",          "div",        "min",           "max",           "neg",
+    "abs",         "fma",          "sqrt",       "floor",         "ceil",          "trunc",
+    "round_even",  "exp2",         "mul_high",   "shift_left",    "shift_right",   "and",
+    "or",          "xor",          "equal",      "not_equal",     "less",          "less_equal",
+    "select",      "convert",      "bitcast",    "half_to_float", "float_to_half", "dot2",
+    "splat",       "ramp",         "extract",    "insert",        "load",          "store",
+    "variable",    "read",         "write",      "loop",          "break_if",      "end_loop",
+    "if",          "else",         "end_if",     "barrier",       "shuffle",       "matrix_sums",
+    "matrix_left", "matrix_right", "matrix_add", "matrix_store",  "size",          "parameter"};
 static_assert(std::size(kNames) == static_cast<int>(Op::kParameter) + 1);
 
 constexpr std::string_view kSpaces[] = {"global", "shared", "private"};

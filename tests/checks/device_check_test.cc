@@ -79,6 +79,12 @@ TEST_F(DeviceCheck, SwitchesOffAWrongCooperativeTile) {
   EXPECT_EQ(engine->tuning().switched_off, decltype(Tuning::switched_off){"matrix-wide"});
 }
 
+TEST_F(DeviceCheck, ChecksTheDotTilesOnSubnormals) {
+  const auto engine = open("interpreter", "dot2=on,wrong=matmul:256,check=on");
+  EXPECT_EQ(engine->tuning().switched_off.size(), 3);
+  EXPECT_TRUE(open("interpreter", "dot2=on,check=on")->tuning().switched_off.empty());
+}
+
 TEST_F(DeviceCheck, TheSelftestGoesWithoutATuningThatIsSwitchedOff) {
   const DeviceInfo device = open("interpreter", "check=off")->info();
   store_record(folder_, device, {.device = "tuned", .tuning = {.speeds = {{"small", 2}}}});

@@ -44,7 +44,8 @@ void run(const std::vector<std::string>& words) {
   const std::string chip = settings().test.get("chip");
   const std::unique_ptr<Device> driver =
       compiles ? open_device("vulkan", chip.empty() ? "" : "chip=" + chip) : nullptr;
-  const DeviceInfo info = compiles ? driver->info() : imagined_gpu(settings().test);
+  DeviceInfo info = compiles ? driver->info() : imagined_gpu(settings().test);
+  if (words[0] == "opencl") info.features.converts_half = true;
 
   std::string workload_name;
   int count = 0;
@@ -54,6 +55,7 @@ void run(const std::vector<std::string>& words) {
                 {"threads", program.group_size},
                 {"shared_bytes", program.shared_bytes()},
                 {"has_matrices", program.matrices.exists()},
+                {"has_dot2", program.uses(ir::Op::kDot2)},
                 {"generation", info.generation != nullptr ? info.generation->name : "unknown"},
                 {"compute_units", info.compute_units},
                 {"driver", info.driver}};

@@ -285,6 +285,8 @@ std::vector<Workload> single_ops() {
                return conv_filter_gradient(x, filter, dy, options);
              }),
       single("matmul-float16", kHalf, square, square, matmul),
+      single("weight-gradient-float16", kHalf, square, square,
+             [](const Tensor& x, const Tensor& dy) { return matmul(matrix_transpose(x), dy); }),
   };
 }
 
@@ -301,7 +303,7 @@ std::vector<Workload> training_steps() {
 std::vector<Workload> every_tile_size(const DeviceInfo& device) {
   std::vector<Workload> workloads;
   for (const Tile* tile : usable_tiles(kHalf, device)) {
-    const DType dtype = tile->loop == InnerLoop::kCooperative ? kHalf : kFloat;
+    const DType dtype = tile->needs_half() ? kHalf : kFloat;
     for (const int64_t channels : {128, 127}) {
       const Binary forced = [=](const Tensor& x, const Tensor& filter) {
         x.engine().set_tuning({.forced = [=](const ProductShape&) { return Tiling{tile}; }});

@@ -137,6 +137,7 @@ TEST_P(ConvHalves, EveryPass) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Cooperative, ConvHalves, every_cooperative_tile(), cooperative_case_name);
+INSTANTIATE_TEST_SUITE_P(Dot, ConvHalves, every_dot_tile(), cooperative_case_name);
 
 TEST(Conv, GeometriesSplitAndColumnMajor) {
   const auto engine = open_engine("interpreter", "architecture=cpu,tile=emulated-small,splits=3");

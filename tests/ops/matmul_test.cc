@@ -65,9 +65,22 @@ class MatmulHalves : public ::testing::TestWithParam<CooperativeTile> {};
 
 TEST_P(MatmulHalves, VectorsInEveryTranspose) {
   const Tile& tile = *GetParam().tile;
-  const auto engine = GetParam().open();
   const ProductShape shape{1, tile.rows + 8, tile.columns + 8, tile.depth + 8};
-  for (int i = 0; i < 4; ++i) check(*engine, {shape, i / 2 == 1, i % 2 == 1}, kHalf);
+  // NVIDIA's operands are not transposed on their way to shared memory.
+  for (const char* architecture : {"architecture=rdna", "architecture=nvidia"}) {
+    const auto engine = GetParam().open(1, architecture);
+    for (int i = 0; i < 4; ++i) check(*engine, {shape, i / 2 == 1, i % 2 == 1}, kHalf);
+    check(*engine, {{1, 21, 18, 7}, true, false}, kHalf);
+  }
+}
+
+class MatmulBfloat16 : public MatmulHalves {};
+
+TEST_P(MatmulBfloat16, WhereTheMatricesTakeIt) {
+  const auto engine = GetParam().open();
+  if (!fits(*GetParam().tile, DType::kBFloat16, engine->info())) GTEST_SKIP();
+  // Each sum is a whole number below 256, which bfloat16 holds.
+  check(*engine, {{2, 40, 24, 24}, true, false}, DType::kBFloat16);
 }
 
 TEST_P(MatmulHalves, ShortVectorsAndOddSizes) {
@@ -122,6 +135,10 @@ TEST_P(MatmulHalves, PaddingDoesNotSpreadNaN) {
 
 INSTANTIATE_TEST_SUITE_P(Cooperative, MatmulHalves, every_cooperative_tile(),
                          cooperative_case_name);
+
+INSTANTIATE_TEST_SUITE_P(Cooperative, MatmulBfloat16, every_cooperative_tile(),
+                         cooperative_case_name);
+INSTANTIATE_TEST_SUITE_P(Dot, MatmulHalves, every_dot_tile(), cooperative_case_name);
 
 // The interpreter also checks every address and every claim of alignment.
 TEST(Matmul, EveryTransposeAndAlignment) {

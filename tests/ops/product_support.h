@@ -76,7 +76,7 @@ struct ForcedTile {
 inline auto every_tile(bool few_on_pocl = false) {
   std::vector<ForcedTile> cases;
   for (const Tile* tile : all_tiles()) {
-    if (tile->loop == InnerLoop::kCooperative) continue;
+    if (tile->needs_half()) continue;
     const bool is_shared = tile->loop == InnerLoop::kShared;
     const bool is_small = tile->rows * tile->columns <= 32 * 32;
     if (!few_on_pocl || !is_shared || is_small) cases.push_back({"opencl", tile});
@@ -98,7 +98,11 @@ struct CooperativeTile {
 
   std::unique_ptr<Engine> open(int splits = 1, const char* more = "") const {
     const std::string switches = text("tile={},splits={},{}", tile->name, splits, more);
-    if (subgroup == 0) return open_engine("vulkan", "matrices=on," + switches);
+    if (subgroup == 0) {
+      const char* parts = settings().test.is_on("matrix_parts") ? "matrix_parts=on," : "";
+      return open_engine("vulkan", text("matrices=on,{}{}", parts, switches));
+    }
+    if (tile->uses_dot2) return open_engine("interpreter", "dot2=on," + switches);
     return open_engine("interpreter", text("subgroup={},{}", subgroup, switches));
   }
 };
@@ -111,6 +115,16 @@ inline auto every_cooperative_tile() {
     for (const Tile* tile : all_tiles()) {
       if (tile->loop == InnerLoop::kCooperative) cases.push_back({subgroup, tile});
     }
+  }
+  return ::testing::ValuesIn(cases);
+}
+
+// Vulkan gets the portable form of dot2, unless its driver has the instruction.
+inline auto every_dot_tile() {
+  std::vector<CooperativeTile> cases;
+  for (const Tile* tile : all_tiles()) {
+    if (tile->uses_dot2) cases.push_back({32, tile});
+    if (tile->name == std::string_view("dot-medium")) cases.push_back({0, tile});
   }
   return ::testing::ValuesIn(cases);
 }

@@ -32,6 +32,10 @@ TEST(Tiles, TheTablesHoldExactlyTheListedRows) {
   for (const Architecture architecture : kArchitectures) {
     for (const Tile* tile : usable_tiles(DType::kFloat16, roomy(architecture))) used.insert(tile);
   }
+  DeviceInfo older = roomy(Architecture::kRdna);
+  older.matrices = {};
+  older.features.has_dot2 = true;
+  for (const Tile* tile : usable_tiles(DType::kFloat16, older)) used.insert(tile);
   EXPECT_EQ(used, std::set(all_tiles().begin(), all_tiles().end()));
 }
 

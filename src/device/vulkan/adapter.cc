@@ -31,8 +31,8 @@ constexpr uint64_t kNullDeviceBytes = uint64_t{8} << 30;
 
 // The switches that change the generated code or the info.
 constexpr const char* kIdentitySwitches[] = {
-    "addresses",       "binding_limit",    "narrow_storage", "push_words", "float_controls",
-    "refine_division", "push_descriptors", "matrices",       "split_fma"};
+    "addresses",       "binding_limit",    "narrow_storage", "push_words",   "float_controls",
+    "refine_division", "push_descriptors", "matrices",       "matrix_parts", "split_fma"};
 
 #define ANYGPU_TYPE(name) \
   { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##name }
@@ -63,6 +63,7 @@ struct Report {
     ask(properties, nvidia, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
     ask(features, storage8, VK_KHR_8BIT_STORAGE_EXTENSION_NAME);
     ask(features, float16, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+    ask(features, dots, valve::kExtension);
     ask(features, subgroup_control, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
     ask(features, addresses, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME);
     ask(features, statistics, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
@@ -88,6 +89,7 @@ struct Report {
   VkPhysicalDevice8BitStorageFeatures storage8 ANYGPU_TYPE(8BIT_STORAGE_FEATURES);
   VkPhysicalDevice16BitStorageFeatures storage16 ANYGPU_TYPE(16BIT_STORAGE_FEATURES);
   VkPhysicalDeviceShaderFloat16Int8Features float16 ANYGPU_TYPE(SHADER_FLOAT16_INT8_FEATURES);
+  valve::DotFeatures dots;
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_control
       ANYGPU_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES);
   VkPhysicalDeviceBufferDeviceAddressFeatures addresses ANYGPU_TYPE(BUFFER_DEVICE_ADDRESS_FEATURES);
@@ -213,8 +215,11 @@ void choose_float16(const Report& report, Adapter& adapter) {
   target.controls_float16 =
       keeps_subnormals && target.rounds_to_even && floats.shaderRoundingModeRTEFloat16 &&
       floats.shaderRoundingModeRTEFloat64 && floats.shaderSignedZeroInfNanPreserveFloat16;
-  adapter.candidate.info.features.converts_half =
-      target.controls_float16 || adapter.switches.is_on("half");
+  ir::Features& features = adapter.candidate.info.features;
+  features.converts_half = target.controls_float16 || adapter.switches.is_on("half");
+  features.has_dot2 = report.dots.shaderMixedFloatDotProductFloat16AccFloat32 &&
+                      target.controls_float16 && !adapter.switches.is_off("dot2");
+  if (features.has_dot2) adapter.extensions.push_back(valve::kExtension);
 }
 
 void choose_subgroups(const Report& report, Adapter& adapter) {

@@ -14,7 +14,7 @@
 
 #include "base/library.h"
 #include "base/settings.h"
-#include "device/vulkan/khr_cooperative_matrix.h"
+#include "device/vulkan/newer_extensions.h"
 
 namespace anygpu::vulkan {
 

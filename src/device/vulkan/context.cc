@@ -32,6 +32,8 @@ Context::Context(Adapter description)
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
       .subgroupSizeControl = VK_TRUE,
       .computeFullSubgroups = VK_TRUE};
+  valve::DotFeatures dots{.shaderMixedFloatDotProductFloat16AccFloat32 = VK_TRUE};
+  if (adapter.info().features.has_dot2) chain(features, dots);
   if (adapter.has_float16) chain(features, float16);
   if (adapter.required_subgroup_size > 0) chain(features, subgroups);
   const ir::MatrixShape& shape = adapter.info().matrices;

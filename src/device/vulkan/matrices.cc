@@ -1,11 +1,14 @@
 #include "device/vulkan/matrices.h"
 
+#include "device/generations.h"
+
 namespace anygpu::vulkan {
 namespace {
 
 constexpr const char* kExtensions[] = {khr::kExtension, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME};
-// GPUs have the first, and lavapipe the second.
-constexpr int kSizes[] = {16, 8};
+constexpr int kSize = 16;
+// Most GPUs have the first, Intel's Xe2 the second, NVIDIA also the third, and lavapipe the last.
+constexpr MatrixPart kParts[] = {{16, 16, 16}, {8, 16, 16}, {16, 8, 16}, {8, 8, 8}};
 
 template <class Part>
 Part query(const Adapter& adapter, Part part) {
@@ -18,6 +21,9 @@ Part query(const Adapter& adapter, Part part) {
 bool pays(const std::set<std::string>& extensions, VkDriverId driver, const Adapter& adapter) {
   const DeviceInfo& info = adapter.info();
   if (info.architecture == Architecture::kNvidia) return info.name.find("GTX") == std::string::npos;
+  // Arc's A series has matrix units too, but they are slower than its plain arithmetic.
+  if (info.architecture == Architecture::kIntel)
+    return generation_of(info).name == std::string_view("Xe2");
   if (info.architecture != Architecture::kRdna) return false;
   if (driver == VK_DRIVER_ID_MESA_RADV) return true;  // It offers them from RDNA3 on.
   // These dot products came with RDNA3 as well.
@@ -39,24 +45,27 @@ bool has_features(const Adapter& adapter, bool with_bfloat16) {
          VK_SHADER_STAGE_COMPUTE_BIT;
 }
 
-// Zero if the device lists none that we can use.
-int choose_size(const Adapter& adapter, khr::Component factor) {
+bool lists(const Adapter& adapter, const MatrixPart& part, khr::Component factor) {
   const auto list = adapter.instance->functions().vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR;
   uint32_t count = 0;
-  if (list == nullptr || list(adapter.handle, &count, nullptr) != VK_SUCCESS) return 0;
+  if (list == nullptr || list(adapter.handle, &count, nullptr) != VK_SUCCESS) return false;
   std::vector<khr::MatrixProperties> shapes(count);
-  if (list(adapter.handle, &count, shapes.data()) != VK_SUCCESS) return 0;
-  using khr::Component;
-  for (const int size : kSizes) {
-    for (const khr::MatrixProperties& shape : shapes) {
-      const bool square = shape.MSize == size && shape.NSize == size && shape.KSize == size;
-      const bool factors = shape.AType == factor && shape.BType == shape.AType;
-      const bool sums = shape.CType == Component::kFloat32 && shape.ResultType == shape.CType &&
-                        !shape.saturatingAccumulation;
-      if (square && factors && sums && shape.scope == khr::kSubgroupScope) return size;
-    }
+  if (list(adapter.handle, &count, shapes.data()) != VK_SUCCESS) return false;
+  return std::ranges::any_of(shapes, [&](const khr::MatrixProperties& shape) {
+    const bool sizes =
+        shape.MSize == part.rows && shape.NSize == part.columns && shape.KSize == part.depth;
+    const bool factors = shape.AType == factor && shape.BType == factor;
+    const bool sums = shape.CType == khr::Component::kFloat32 && shape.ResultType == shape.CType &&
+                      !shape.saturatingAccumulation;
+    return sizes && factors && sums && shape.scope == khr::kSubgroupScope;
+  });
+}
+
+const MatrixPart* choose_part(const Adapter& adapter) {
+  for (const MatrixPart& part : std::span(kParts).subspan(adapter.switches.is_on("matrix_parts"))) {
+    if (lists(adapter, part, khr::Component::kFloat16)) return &part;
   }
-  return 0;
+  return nullptr;
 }
 
 }  // namespace
@@ -86,11 +95,15 @@ void choose_matrices(const std::set<std::string>& extensions, VkDriverId driver,
   }
   if (!adapter.switches.is_on("matrices") && !pays(extensions, driver, adapter)) return;
   if (!has_features(adapter, false)) return;
-  const int size = choose_size(adapter, khr::Component::kFloat16);
-  if (size == 0) return;
+  const MatrixPart* part = choose_part(adapter);
+  if (part == nullptr) return;
+  adapter.target.matrix_part = *part;
+  // A subgroup that is narrower than a matrix would run out of registers.
+  const bool is_small = adapter.required_subgroup_size < kSize && part->depth < kSize;
+  const int size = is_small && !adapter.switches.is_on("matrix_parts") ? part->depth : kSize;
   const bool takes_bfloat16 = extensions.contains(khr::kBfloatExtension) &&
                               has_features(adapter, true) &&
-                              choose_size(adapter, khr::Component::kBfloat16) == size;
+                              lists(adapter, *part, khr::Component::kBfloat16);
   adapter.candidate.info.matrices = {size, adapter.required_subgroup_size, takes_bfloat16};
   for (const char* extension : kExtensions) adapter.extensions.push_back(extension);
   if (takes_bfloat16) adapter.extensions.push_back(khr::kBfloatExtension);

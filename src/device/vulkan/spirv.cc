@@ -82,8 +82,9 @@ class Emitter {
       module_.require(capability, "SPV_KHR_float_controls");
       module_.add_execution_mode(words(mode, 8 * size_of(type)));
     };
-    const bool has_halves = target_.controls_float16 && (program_.uses(ir::Op::kHalfToFloat) ||
-                                                         program_.uses(ir::Op::kFloatToHalf));
+    const bool has_halves = target_.controls_float16 &&
+                            (program_.uses(ir::Op::kHalfToFloat) ||
+                             program_.uses(ir::Op::kFloatToHalf) || program_.uses(ir::Op::kDot2));
     for (const DType type : {DType::kFloat16, DType::kFloat32, DType::kFloat64}) {
       const bool is_half = type == DType::kFloat16;
       const bool is_used = is_half ? has_halves : program_.uses(type);
@@ -125,7 +126,7 @@ class Emitter {
   }
 
   Lanes emit(const ir::Instruction& i) {
-    if (ir::is_matrix(i.op)) return emit_matrix(module_, memory_, program_, values_, i);
+    if (ir::is_matrix(i.op)) return emit_matrix(module_, memory_, program_, target_, values_, i);
     switch (i.op) {
       case ir::Op::kConstant:
         return Lanes(i.lanes, module_.constant(i.type, i.immediate));
@@ -265,6 +266,8 @@ class Emitter {
         return halves_.to_float(operands[0]);
       case ir::Op::kFloatToHalf:
         return halves_.from_float(operands[0]);
+      case ir::Op::kDot2:
+        return halves_.dot2(operands[0], operands[1], operands[2]);
       case ir::Op::kMulHigh:
         return module_.value(
             Op::OpCompositeExtract, i.type,

@@ -9,6 +9,13 @@
 
 namespace anygpu::vulkan {
 
+// The product that one of the device's matrix instructions computes.
+struct MatrixPart {
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
+};
+
 // What the emitter may use on a device.
 struct SpirvTarget {
   bool storage8 = false;
@@ -33,6 +40,8 @@ struct SpirvTarget {
   // dzn turns Fma into a multiply and an add, and NoContraction then forbids the GPU's own compiler
   // to join them again.
   bool splits_fma = false;
+  // A matrix of the kernel language is made of these.
+  MatrixPart matrix_part;
   int push_words = 32;
   // How much of a binding one window covers: a power of two.
   uint64_t window_bytes = uint64_t{1} << 27;

@@ -1,5 +1,7 @@
 #include "device/vulkan/spirv_halves.h"
 
+#include "device/vulkan/newer_extensions.h"
+
 namespace anygpu::vulkan {
 
 using spv::Op;
@@ -24,6 +26,15 @@ SpirvId SpirvHalves::from_float(SpirvId x) {
   const SpirvId bits = word_of(half, module_.constant(kHalf, 0));
   halves_[bits] = half;
   return bits;
+}
+
+SpirvId SpirvHalves::dot2(SpirvId a, SpirvId b, SpirvId sum) {
+  module_.require(static_cast<spv::Capability>(valve::kCapability), valve::kSpirvExtension);
+  const auto pair = [&](SpirvId word) {
+    return module_.value(Op::OpBitcast, module_.type(kHalf, 2), {word});
+  };
+  return module_.value(static_cast<Op>(valve::kDot2Opcode), DType::kFloat32,
+                       {pair(a), pair(b), sum});
 }
 
 SpirvId SpirvHalves::joined(SpirvId low, SpirvId high) {

@@ -14,6 +14,7 @@ class SpirvHalves {
 
   SpirvId to_float(SpirvId bits);
   SpirvId from_float(SpirvId x);
+  SpirvId dot2(SpirvId a, SpirvId b, SpirvId sum);
 
   // `bits` is the lower half of the word if `part` is 0, and otherwise the upper.
   void note_part(SpirvId bits, SpirvId word, int part) { parts_[bits] = {word, part}; }

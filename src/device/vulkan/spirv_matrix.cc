@@ -1,6 +1,6 @@
 #include "device/vulkan/spirv_matrix.h"
 
-#include "device/vulkan/khr_cooperative_matrix.h"
+#include "device/vulkan/newer_extensions.h"
 
 namespace anygpu::vulkan {
 namespace {
@@ -21,48 +21,78 @@ SpirvId component_type(SpirvModule& module, DType dtype) {
   return module.intern(Op::OpTypeFloat, 0, {16, khr::kBfloatEncoding});
 }
 
-SpirvId matrix_type(SpirvModule& module, const ir::Program& program, const ir::Instruction& i) {
-  module.require(static_cast<spv::Capability>(khr::kCapability), khr::kSpirvExtension);
-  khr::Use use = khr::Use::kSums;
-  if (i.op == ir::Op::kMatrixLeft) use = khr::Use::kLeft;
-  if (i.op == ir::Op::kMatrixRight) use = khr::Use::kRight;
-  const SpirvId size = module.uint32(program.matrices.size);
-  return module.intern(opcode(khr::Opcode::kType), 0,
-                       {component_type(module, i.type), constant(module, spv::Scope::Subgroup),
-                        size, size, constant(module, use)});
-}
+// How a matrix is cut into the device's own. Its value has one id for each, by rows.
+struct Parts {
+  Parts(const ir::Program& program, const MatrixPart& part, ir::Op op)
+      : use(op == ir::Op::kMatrixLeft    ? khr::Use::kLeft
+            : op == ir::Op::kMatrixRight ? khr::Use::kRight
+                                         : khr::Use::kSums),
+        rows(use == khr::Use::kRight ? part.depth : part.rows),
+        columns(use == khr::Use::kLeft ? part.depth : part.columns),
+        across(program.matrices.size / columns),
+        count(program.matrices.size / rows * across) {}
+
+  SpirvId type(SpirvModule& module, DType dtype) const {
+    module.require(static_cast<spv::Capability>(khr::kCapability), khr::kSpirvExtension);
+    return module.intern(opcode(khr::Opcode::kType), 0,
+                         {component_type(module, dtype), constant(module, spv::Scope::Subgroup),
+                          module.uint32(rows), module.uint32(columns), constant(module, use)});
+  }
+
+  khr::Use use;
+  int rows, columns, across, count;
+};
 
 }  // namespace
 
 Lanes emit_matrix(SpirvModule& module, SpirvMemory& memory, const ir::Program& program,
-                  const std::vector<Lanes>& values, const ir::Instruction& i) {
-  const SpirvId type = matrix_type(module, program, i);
-  const auto read = [&](ir::Id sums) { return module.value(Op::OpLoad, type, values[sums]); };
-  if (i.op == ir::Op::kMatrixSums) {
-    const SpirvId sums = module.variable(spv::StorageClass::Function, type);
-    const SpirvId zero = module.intern(Op::OpConstantComposite, type, {module.constant(i.type, 0)});
-    module.statement(Op::OpStore, {sums, zero});
-    return {sums};
-  }
-  if (i.op == ir::Op::kMatrixAdd) {
-    const SpirvId sums = module.value(opcode(khr::Opcode::kMulAdd), type,
-                                      {values[i.b][0], values[i.c][0], read(i.a)});
-    module.statement(Op::OpStore, {values[i.a][0], sums});
-    return {};
-  }
+                  const SpirvTarget& target, const std::vector<Lanes>& values,
+                  const ir::Instruction& i) {
+  const Parts parts(program, target.matrix_part, i.op);
+  const SpirvId type = parts.type(module, i.type);
+  Lanes results;
+  for (int part = 0; part < parts.count; ++part) {
+    const int down = part / parts.across, along = part % parts.across;
+    const auto read = [&](ir::Id sums) {
+      return module.value(Op::OpLoad, type, {values[sums][part]});
+    };
+    if (i.op == ir::Op::kMatrixSums) {
+      results.push_back(module.variable(spv::StorageClass::Function, type));
+      const SpirvId zero =
+          module.intern(Op::OpConstantComposite, type, {module.constant(i.type, 0)});
+      module.statement(Op::OpStore, {results.back(), zero});
+      continue;
+    }
+    if (i.op == ir::Op::kMatrixAdd) {
+      const int steps = program.matrices.size / target.matrix_part.depth;
+      SpirvId sums = read(i.a);
+      for (int k = 0; k < steps; ++k) {
+        const SpirvId left = values[i.b][down * steps + k];
+        const SpirvId right = values[i.c][k * parts.across + along];
+        sums = module.value(opcode(khr::Opcode::kMulAdd), type, {left, right, sums});
+      }
+      module.statement(Op::OpStore, {values[i.a][part], sums});
+      continue;
+    }
 
-  const bool stores = i.op == ir::Op::kMatrixStore;
-  const bool lines_are_rows = stores || program.code[i.c].immediate != 0;
-  // The stride counts what the pointer points to: vectors of `alignment` words.
-  Words operands =
-      words(memory.matrix_pointer(i),
-            constant(module, lines_are_rows ? khr::Layout::kRowMajor : khr::Layout::kColumnMajor),
-            module.uint32(program.code[i.b].immediate / i.alignment),
-            spv::MemoryAccessMask::NonPrivatePointer);
-  if (!stores) return {module.value(opcode(khr::Opcode::kLoad), type, operands)};
-  operands.insert(1, read(i.c));
-  module.statement(opcode(khr::Opcode::kStore), operands);
-  return {};
+    const bool stores = i.op == ir::Op::kMatrixStore;
+    const bool lines_are_rows = stores || program.code[i.c].immediate != 0;
+    const auto pitch = static_cast<int>(program.code[i.b].immediate);
+    int line = down * parts.rows, element = along * parts.columns;
+    if (!lines_are_rows) std::swap(line, element);
+    // The stride counts what the pointer points to: vectors of `alignment` words.
+    Words operands =
+        words(memory.matrix_pointer(i, line * pitch + element * size_of(i.type) / 4),
+              constant(module, lines_are_rows ? khr::Layout::kRowMajor : khr::Layout::kColumnMajor),
+              module.uint32(pitch / i.alignment), spv::MemoryAccessMask::NonPrivatePointer);
+    if (stores) {
+      operands.insert(1, read(i.c));
+      module.statement(opcode(khr::Opcode::kStore), operands);
+    } else {
+      results.push_back(module.value(opcode(khr::Opcode::kLoad), type, operands));
+    }
+  }
+  return results;
 }
 
 }  // namespace anygpu::vulkan

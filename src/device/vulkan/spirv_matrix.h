@@ -7,6 +7,7 @@ namespace anygpu::vulkan {
 
 // `values` holds the emitter's results so far, by instruction.
 Lanes emit_matrix(SpirvModule& module, SpirvMemory& memory, const ir::Program& program,
-                  const std::vector<Lanes>& values, const ir::Instruction& instruction);
+                  const SpirvTarget& target, const std::vector<Lanes>& values,
+                  const ir::Instruction& instruction);
 
 }  // namespace anygpu::vulkan

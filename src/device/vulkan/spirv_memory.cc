@@ -262,8 +262,8 @@ SpirvId SpirvMemory::local_pointer(const ir::Instruction& access, Unit unit, int
       path);
 }
 
-SpirvId SpirvMemory::matrix_pointer(const ir::Instruction& access) {
-  return local_pointer(access, unit_of(access), 0);
+SpirvId SpirvMemory::matrix_pointer(const ir::Instruction& access, int offset) {
+  return local_pointer(access, unit_of(access), offset);
 }
 
 // Different bindings never overlap if either is written, so only the views of one can alias.

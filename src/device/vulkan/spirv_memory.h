@@ -28,8 +28,8 @@ class SpirvMemory {
   SpirvId parameter(int word);
   Lanes load(const ir::Instruction& load);
   void store(const ir::Instruction& store);
-  // The vector of words at which a matrix starts.
-  SpirvId matrix_pointer(const ir::Instruction& access);
+  // The vector of words that lies so many words after the start of a matrix.
+  SpirvId matrix_pointer(const ir::Instruction& access, int offset);
   void barrier();
   // Stores 1 at the address that starts at this parameter.
   void raise_flag(int word);

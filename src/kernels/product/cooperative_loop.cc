@@ -10,13 +10,15 @@ namespace anygpu::product {
 namespace {
 
 constexpr int kWidestLoad = 8;  // Elements, which make 16 bytes.
+constexpr int kBlockSide = 4;
 
-// Moves one operand's part of each step into shared memory. Its lines there run the way that they
-// do in the tensor, since a matrix can be loaded by rows or by columns.
+// Moves one operand's part of each step into shared memory. A matrix can be loaded by rows or by
+// columns, so the lines there may run the way that they do in the tensor. But only NVIDIA can
+// transpose as it loads. Others would read two bytes at a time, so their lines all run along K.
 class HalfStage {
  public:
   // It takes stage_words() of `shared`, from word `start`.
-  HalfStage(const Operand& operand, const Range& outer, int width, const Tile& tile,
+  HalfStage(const GroupWork& work, const Operand& operand, const Range& outer, int width,
             ir::Array shared, int start);
 
   void fetch(Value first, Value end) const {
@@ -26,8 +28,16 @@ class HalfStage {
   }
   void publish(Value buffer) const {
     for (const Piece& piece : pieces_) {
-      const Value words = words_of(piece);
-      shared_.store(ramp(buffer + piece.target, words.lanes()), words);
+      const Value target = buffer + piece.target;
+      const std::vector<Prefetch>& loads = piece.loads;
+      if (!transposes_) {
+        const Value words = loads.size() == 1 ? loads[0].bits() : pair_depths(loads[0], loads[1]);
+        shared_.store(ramp(target, words.lanes()), words);
+        continue;
+      }
+      const Value early = pair_depths(loads[0], loads[1]), late = pair_depths(loads[2], loads[3]);
+      for (int line = 0; line < early.lanes(); ++line)
+        shared_.store(ramp(target + line * pitch_, 2), ir::pack({early[line], late[line]}));
     }
   }
 
@@ -40,7 +50,8 @@ class HalfStage {
   }
 
  private:
-  // The whole words that a thread writes at once: from one vector, or from two single elements.
+  // The whole words that a thread writes at once: from one vector, from two single elements, or
+  // from a block that it transposes.
   struct Piece {
     std::vector<Prefetch> loads;
     Value target;
@@ -51,32 +62,61 @@ class HalfStage {
     return ir::assume_multiple(line * pitch_ + (along >> 1) + start_, ir::kMatrixAlignmentWords);
   }
 
-  static Value words_of(const Piece& piece) {
-    const Value first = piece.loads[0].bits();
-    return piece.loads.size() == 1 ? first : ir::pair_up(ir::pack({first, piece.loads[1].bits()}));
-  }
+  void copy_lines(const Operand& operand, const Range& outer, int width, const Tile& tile);
+  void transpose_blocks(const Operand& operand, const Range& outer, int width, const Tile& tile);
 
   DType dtype_;
   ir::Array shared_;
   int start_;
+  bool transposes_;
+  // Of the lines in shared memory.
   bool along_depth_;
   int pitch_;
   std::vector<Piece> pieces_;
 };
 
-HalfStage::HalfStage(const Operand& operand, const Range& outer, int width, const Tile& tile,
+HalfStage::HalfStage(const GroupWork& work, const Operand& operand, const Range& outer, int width,
                      ir::Array shared, int start)
-    : dtype_(operand.table.stored_dtype()),
-      shared_(shared),
-      start_(start),
-      along_depth_(operand.depth.is_denser_than(operand.outer)) {
+    : dtype_(operand.table.stored_dtype()), shared_(shared), start_(start) {
+  const bool is_along_depth = operand.depth.is_denser_than(operand.outer);
+  transposes_ = !is_along_depth && work.device.architecture != Architecture::kNvidia;
+  along_depth_ = is_along_depth || transposes_;
+  pitch_ = (along_depth_ ? work.tile.depth : width) / 2 + kLinePaddingWords;
+  if (transposes_) {
+    transpose_blocks(operand, outer, width, work.tile);
+  } else {
+    copy_lines(operand, outer, width, work.tile);
+  }
+}
+
+void HalfStage::transpose_blocks(const Operand& operand, const Range& outer, int width,
+                                 const Tile& tile) {
+  int lanes = std::min(kBlockSide, width * tile.depth / tile.threads() / kBlockSide);
+  while (lanes > 1 && !operand.outer.has_vectors_of(lanes)) lanes /= 2;
+  // A few neighbours load 32 bytes together. The next ones move along K, and so meet other banks.
+  const int down = tile.depth / kBlockSide, run = std::min(16 / lanes, tile.threads() / down);
+  const ir::Division in_run = ir::divide_by_constant(ir::local_id(), run);
+  const ir::Division in_strip = ir::divide_by_constant(in_run.quotient, down);
+  const Value depth = in_strip.remainder * kBlockSide;
+  for (int first = 0; first < width; first += tile.threads() / down * lanes) {
+    const Value place = (in_strip.quotient * run + in_run.remainder) * lanes + first;
+    Piece piece{.target = place * pitch_ + in_strip.remainder * (kBlockSide / 2) + start_};
+    for (int k = 0; k < kBlockSide; ++k) {
+      piece.loads.emplace_back(operand, tile, min(outer.begin + place, outer.end - lanes),
+                               depth + k, lanes, /*in_pairs=*/lanes > 1);
+    }
+    pieces_.push_back(std::move(piece));
+  }
+}
+
+void HalfStage::copy_lines(const Operand& operand, const Range& outer, int width,
+                           const Tile& tile) {
   const int length = along_depth_ ? tile.depth : width;
   const int lines = along_depth_ ? width : tile.depth;
   int lanes = std::min(kWidestLoad, length * lines / tile.threads());
   while (lanes > 1 && !(along_depth_ ? operand.depth : operand.outer).has_vectors_of(lanes)) {
     lanes /= 2;
   }
-  pitch_ = length / 2 + kLinePaddingWords;
 
   // Neighbouring threads load neighbouring addresses.
   const int piece_length = std::max(lanes, 2), across = length / piece_length;
@@ -85,7 +125,7 @@ HalfStage::HalfStage(const Operand& operand, const Range& outer, int width, cons
   const Value last = outer.end - (along_depth_ ? 1 : lanes);
   for (int first_line = 0; first_line < lines; first_line += tile.threads() / across) {
     const Value line = thread.quotient + first_line;
-    Piece piece{.target = line * pitch_ + thread.remainder * (piece_length / 2) + start};
+    Piece piece{.target = line * pitch_ + thread.remainder * (piece_length / 2) + start_};
     for (int i = 0; i < piece_length; i += lanes) {
       Value place = thread.remainder * piece_length + i, depth = line;
       if (along_depth_) std::swap(place, depth);
@@ -153,8 +193,8 @@ void run_cooperative_loop(const GroupWork& work) {
   const Tile& tile = work.tile;
   ir::use_matrices(work.device.matrices);
   const ir::Array shared = ir::Array::shared(DType::kUInt32, tile.shared_elements());
-  const HalfStage left(work.product.left, work.rows, tile.rows, tile, shared, 0);
-  const HalfStage right(work.product.right, work.columns, tile.columns, tile, shared,
+  const HalfStage left(work, work.product.left, work.rows, tile.rows, shared, 0);
+  const HalfStage right(work, work.product.right, work.columns, tile.columns, shared,
                         stage_words(tile.rows, tile.depth));
   const SubgroupSums sums(work);
   for_each_step(work, left, right, [&](Value buffer) {

@@ -43,4 +43,15 @@ Value Prefetch::values() const {
   return ir::cast(ir::decode(bits(), table.stored_dtype()), table.stored_dtype(), table.dtype());
 }
 
+Value pair_depths(const Prefetch& first, const Prefetch& second) {
+  const Value low = first.bits(), high = second.bits();
+  if (first.lanes() == 1) return low | (high << 16);
+  Values words;
+  for (int i = 0; i < low.lanes(); ++i) {
+    words.push_back((low[i] & 0xffff) | (high[i] << 16));
+    words.push_back((low[i] >> 16) | (high[i] & 0xffff0000U));
+  }
+  return ir::pack(words);
+}
+
 }  // namespace anygpu::product

@@ -20,6 +20,7 @@ class Prefetch {
   // These wait for it, and give zeros outside the operand.
   Value bits() const;
   Value values() const;
+  int lanes() const { return lanes_; }
 
  private:
   const Operand& operand_;
@@ -33,6 +34,10 @@ class Prefetch {
   ir::Variable bits_;
   ir::Variable inside_;
 };
+
+// From two loads of 16-bit elements at neighbouring depths, one word for each row or column, with
+// the first's element in its lower half. Loads of more than one element must be `in_pairs`.
+Value pair_depths(const Prefetch& first, const Prefetch& second);
 
 // Calls `multiply` once each step of the depth is in shared memory, and ends with a barrier. A
 // stage has fetch(first, end), as above, and publish(buffer), which writes shared memory. Both

@@ -1,4 +1,5 @@
 // The inner loop for GPUs. Each thread adds to its own block of sums, out of shared memory.
+#include "ir/elements.h"
 #include "kernels/product/band_store.h"
 #include "kernels/product/prefetch.h"
 
@@ -12,7 +13,12 @@ constexpr int kLineElements = 32;
 
 bool is_along_depth(const Operand& operand) { return operand.depth.is_denser_than(operand.outer); }
 
+DType shared_type(const GroupWork& work) {
+  return work.tile.uses_dot2 ? DType::kUInt32 : work.sum_type();
+}
+
 // Moves one operand's part of each step through registers into shared memory, as [depth][outer].
+// In a dot tile an element there is a word with two depths, and depths count those words.
 class Stage {
  public:
   // It takes elements() of `shared`, from `start`.
@@ -28,7 +34,8 @@ class Stage {
 
  private:
   struct Slot {
-    Prefetch load;
+    // Two, if a word's halves lie apart.
+    std::vector<Prefetch> loads;
     Value target;
   };
 
@@ -36,7 +43,13 @@ class Stage {
     return depth * width_ + ir::divide_by_constant(depth, lanes_).quotient * skew_;
   }
 
+  Value elements_of(const Slot& slot) const {
+    if (slot.loads.size() == 2) return pair_depths(slot.loads[0], slot.loads[1]);
+    return in_pairs_ ? slot.loads[0].bits() : slot.loads[0].values();
+  }
+
   int width_;
+  bool in_pairs_;
   bool along_depth_;
   int lanes_;
   int skew_ = 0;
@@ -50,20 +63,23 @@ class Stage {
 Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& tile,
              ir::Array shared, int start)
     : width_(width),
+      in_pairs_(tile.uses_dot2),
       along_depth_(is_along_depth(operand)),
       lanes_(loads_of(operand).lanes),
       start_(start),
       shared_(shared) {
+  const int depths = tile.shared_depth();
+  if (in_pairs_ && along_depth_ && !operand.depth.has_vectors_of(2 * kVectorLanes)) lanes_ = 1;
   // Neighbouring threads load neighbouring addresses, `across` of them in a line. Along the outer
   // direction that is at least a cache line, and beyond that leaves a thread few depths to locate.
-  const int length = along_depth_ ? tile.depth : width;
-  const int lines = along_depth_ ? width : tile.depth;
+  const int length = along_depth_ ? depths : width;
+  const int lines = along_depth_ ? width : depths;
   const int wanted = std::max(tile.threads() / lines, kLineElements / lanes_);
   const int across = std::min({length / lanes_, wanted, tile.threads()});
   const int down = tile.threads() / across;
   // Threads that write different rows at once then meet different banks, and reads stay aligned.
   if (along_depth_) skew_ = std::max(kBanks / across, kVectorLanes);
-  elements_ = tile.depth * width + tile.depth / lanes_ * skew_;
+  elements_ = depths * width + depths / lanes_ * skew_;
 
   const ir::Division thread = ir::divide_by_constant(ir::local_id(), across);
   if (down > lines) active_ = thread.quotient < lines;
@@ -78,23 +94,35 @@ Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& 
       if (along_depth_) std::swap(place, depth);
       const int distance =
           along_depth_ ? along * width + along / lanes_ * skew_ + line : line * width + along;
-      slots_.push_back(
-          {.load = Prefetch(operand, tile, min(outer.begin + place, last), depth, lanes_),
-           .target = first_target + (start + distance)});
+      Slot slot{.target = first_target + (start + distance)};
+      const auto load = [&](Value first_depth, int lanes) {
+        slot.loads.emplace_back(operand, tile, min(outer.begin + place, last), first_depth, lanes,
+                                in_pairs_ && lanes > 1);
+      };
+      if (!in_pairs_) {
+        load(depth, lanes_);
+      } else if (along_depth_ && lanes_ > 1) {
+        load(depth * 2, 2 * lanes_);
+      } else {
+        for (const int half : {0, 1}) load(depth * 2 + half, lanes_);
+      }
+      slots_.push_back(std::move(slot));
     }
   }
 }
 
 void Stage::fetch(Value first, Value end) const {
   when(active_, [&] {
-    for (const Slot& slot : slots_) slot.load.fetch(first, end);
+    for (const Slot& slot : slots_) {
+      for (const Prefetch& load : slot.loads) load.fetch(first, end);
+    }
   });
 }
 
 void Stage::publish(Value buffer) const {
   when(active_, [&] {
     for (const Slot& slot : slots_) {
-      const Value values = slot.load.values();
+      const Value values = elements_of(slot);
       if (!along_depth_) {
         shared_.store(ramp(buffer + slot.target, lanes_), values);
         continue;
@@ -165,7 +193,8 @@ class Sums {
       const Values b = columns_.read(right, buffer, first + depth);
       for (int i = 0; i < sums.size(); ++i) {
         const int row = i / b.size();
-        sums[i] = fma(a[row / rows_.lanes][row % rows_.lanes], b[i % b.size()], sums[i]);
+        const Value x = a[row / rows_.lanes][row % rows_.lanes], y = b[i % b.size()];
+        sums[i] = work_.tile.uses_dot2 ? dot2(x, y, sums[i]) : fma(x, y, sums[i]);
       }
     }
     for (int i = 0; i < sums.size(); ++i) sums_[i].set(sums[i]);
@@ -196,7 +225,8 @@ class Sums {
                 const Value line = thread_row_ * taken + i;
                 for (int j = 0; j < columns_.vectors(); ++j) {
                   shared.store(ramp(line * pitch + columns_.at(j * columns_.lanes), columns_.lanes),
-                               sums_[(band * taken + i) * columns_.vectors() + j].get());
+                               bitcast(sums_[(band * taken + i) * columns_.vectors() + j].get(),
+                                       shared_type(work_)));
                 }
               }
             }};
@@ -247,13 +277,13 @@ OperandLoads loads_of(const Operand& operand) {
 
 void run_shared_loop(const GroupWork& work) {
   const Tile& tile = work.tile;
-  const ir::Array shared = ir::Array::shared(work.sum_type(), tile.shared_elements());
+  const ir::Array shared = ir::Array::shared(shared_type(work), tile.shared_elements());
   const Stage left(work.product.left, work.rows, tile.rows, tile, shared, 0);
   const Stage right(work.product.right, work.columns, tile.columns, tile, shared, left.elements());
   const Sums sums(work, place_of_thread(tile));
 
   for_each_step(work, left, right, [&](Value buffer) {
-    if (tile.unrolled) return sums.accumulate(left, right, buffer, 0, tile.depth);
+    if (tile.unrolled) return sums.accumulate(left, right, buffer, 0, tile.shared_depth());
     ir::loop(tile.depth, [&](Value depth) { sums.accumulate(left, right, buffer, depth, 1); });
   });
   if (work.wants_bands) return sums.store_through(shared);

@@ -47,6 +47,15 @@ constexpr Tile kMatrixNarrow{.name = "matrix-narrow", .rows = 128, .columns = 32
                              .thread_rows = 8, .thread_columns = 4, .speed = 1.1,
                              .loop = InnerLoop::kCooperative};
 constexpr const Tile* kMatrixTiles[] = {&kMatrixWide, &kMatrixMedium, &kMatrixNarrow};
+// For float16 on Radeons that have dot2, at twice float32's rate, and no matrix units.
+constexpr Tile kDotMedium{.name = "dot-medium", .rows = 64, .columns = 64, .depth = 32,
+                          .thread_rows = 4, .thread_columns = 4, .speed = 0.9, .uses_dot2 = true};
+constexpr Tile kDotTall{.name = "dot-tall", .rows = 128, .columns = 64, .depth = 32,
+                        .thread_rows = 8, .thread_columns = 4, .speed = 1.2, .uses_dot2 = true};
+constexpr Tile kDotWide{.name = "dot-wide", .rows = 128, .columns = 128, .depth = 32,
+                        .thread_rows = 8, .thread_columns = 8, .speed = 1.5, .uses_dot2 = true,
+                        .lighter = &kDotTall};
+constexpr const Tile* kDotTiles[] = {&kDotWide, &kDotTall, &kDotMedium};
 
 // 24 sums in the 32 registers of AVX-512, and 12 in the 16 of AVX2.
 constexpr Tile kCpuWide{.name = "cpu-wide", .rows = 192, .columns = 256, .depth = 128,
@@ -128,17 +137,18 @@ int Tile::registers(DType dtype, OperandLoads left, OperandLoads right) const {
   if (loop != InnerLoop::kShared || !unrolled) return sums * words;
   const int factors = 2 * (thread_rows + thread_columns);  // Of this multiply and the next.
   const auto prefetched = [&](int width, OperandLoads loads) {
-    const int64_t elements = ceil_div(int64_t{width} * depth, threads());
+    const int64_t elements = ceil_div(int64_t{width} * shared_depth(), threads());
     const int place = loads.bounds + 2;  // Its coordinates, its address, and whether it is inside.
     const int divisors = 2 * (loads.depth_axes - 1);
-    return static_cast<int>(elements * words + ceil_div(elements, loads.lanes) * place) + divisors;
+    const int64_t count = ceil_div(elements, loads.lanes) * (uses_dot2 ? 2 : 1);
+    return static_cast<int>(elements * words + count * place) + divisors;
   };
   return (sums + factors) * words + prefetched(rows, left) + prefetched(columns, right);
 }
 
 int Tile::shared_elements() const {
   constexpr int kMostPadding = 16;
-  if (loop == InnerLoop::kShared) return buffers * depth * (rows + columns + kMostPadding);
+  if (loop == InnerLoop::kShared) return buffers * shared_depth() * (rows + columns + kMostPadding);
   if (loop == InnerLoop::kCooperative) {
     return buffers * (product::stage_words(rows, depth) + product::stage_words(columns, depth));
   }
@@ -147,9 +157,10 @@ int Tile::shared_elements() const {
 
 const std::vector<const Tile*>& all_tiles() {
   static const std::vector<const Tile*> kAll{
-      &kWide,       &kTall,         &kNarrow,       &kSliver,      &kFlat,       &kMedium,
-      &kSmall,      &kCpuWide,      &kCpuNarrow,    &kCpuSmall,    &kEmulated,   &kEmulatedSmall,
-      &kMatrixWide, &kMatrixMedium, &kMatrixNarrow, &kNarrowLight, &kSliverLight};
+      &kWide,        &kTall,          &kNarrow,     &kSliver,       &kFlat,
+      &kMedium,      &kSmall,         &kCpuWide,    &kCpuNarrow,    &kCpuSmall,
+      &kEmulated,    &kEmulatedSmall, &kMatrixWide, &kMatrixMedium, &kMatrixNarrow,
+      &kNarrowLight, &kSliverLight,   &kDotWide,    &kDotTall,      &kDotMedium};
   return kAll;
 }
 
@@ -158,7 +169,12 @@ bool has_matrices(DType dtype, const DeviceInfo& device) {
   return dtype == DType::kFloat16 && device.matrices.exists();
 }
 
+bool has_dot_tiles(DType dtype, const DeviceInfo& device) {
+  return dtype == DType::kFloat16 && device.features.has_dot2 && !device.matrices.exists();
+}
+
 bool fits(const Tile& tile, DType dtype, const DeviceInfo& device) {
+  if (tile.uses_dot2 && dtype != DType::kFloat16) return false;
   if (tile.loop == InnerLoop::kCooperative &&
       !(has_matrices(dtype, device) &&
         product::CooperativePlan(tile, device.matrices).is_possible)) {
@@ -197,6 +213,9 @@ std::vector<const Tile*> usable_tiles(DType dtype, const DeviceInfo& device) {
   }
   for (const Tile* tile : kMatrixTiles) {
     if (fits(*tile, dtype, device)) usable.push_back(tile);
+  }
+  for (const Tile* tile : kDotTiles) {
+    if (has_dot_tiles(dtype, device) && fits(*tile, dtype, device)) usable.push_back(tile);
   }
   return usable;
 }

@@ -55,10 +55,15 @@ struct Tile {
   // With two, the threads fill one while they multiply out of the other, and a step has one
   // barrier.
   int buffers = 1;
+  // For float16 in the shared loop: one instruction adds the products of two depths.
+  bool uses_dot2 = false;
   // Takes its place where a thread would run out of registers. It has the same depth, so each sum
   // keeps its order.
   const Tile* lighter = nullptr;
 
+  bool needs_half() const { return uses_dot2 || loop == InnerLoop::kCooperative; }
+  // The shared loop's lines of shared memory for each operand.
+  int shared_depth() const { return uses_dot2 ? depth / 2 : depth; }
   int threads() const;
   // An estimate of the 32-bit registers that a thread needs.
   int registers(DType dtype, OperandLoads left = {}, OperandLoads right = {}) const;
@@ -78,6 +83,8 @@ const std::vector<const Tile*>& all_tiles();
 std::vector<const Tile*> usable_tiles(DType dtype, const DeviceInfo& device);
 // Whether products of this dtype can use the device's cooperative matrices.
 bool has_matrices(DType dtype, const DeviceInfo& device);
+// Whether they use the tiles with dot2 instead.
+bool has_dot_tiles(DType dtype, const DeviceInfo& device);
 bool fits(const Tile& tile, DType dtype, const DeviceInfo& device);
 // The lighter tile size, if this one lacks the registers for some operands on the device.
 const Tile* substitute_for(const Tile& tile, DType dtype, const DeviceInfo& device);

@@ -1,5 +1,5 @@
-// What we use of the extensions for cooperative matrices and for bfloat16 in them. The headers of
-// older distributions lack them, and anygpu must offer the same whichever headers built it.
+// What we use of the extensions for cooperative matrices, bfloat16 and float16 dot products. The
+// headers of older distributions lack them, and anygpu must offer the same whichever built it.
 #pragma once
 
 #define VK_NO_PROTOTYPES
@@ -62,6 +62,25 @@ enum class Use : uint32_t { kLeft = 0, kRight = 1, kSums = 2 };
 enum class Layout : uint32_t { kRowMajor = 0, kColumnMajor = 1 };
 
 }  // namespace khr
+
+namespace valve {
+
+constexpr const char* kExtension = "VK_VALVE_shader_mixed_float_dot_product";
+
+// VkPhysicalDeviceShaderMixedFloatDotProductFeaturesVALVE
+struct DotFeatures {
+  uint32_t sType = 1000673000;
+  void* pNext = nullptr;
+  VkBool32 shaderMixedFloatDotProductFloat16AccFloat32 = VK_FALSE;
+  VkBool32 shaderMixedFloatDotProductFloat16AccFloat16 = VK_FALSE;
+  VkBool32 shaderMixedFloatDotProductBFloat16Acc = VK_FALSE;
+  VkBool32 shaderMixedFloatDotProductFloat8AccFloat32 = VK_FALSE;
+};
+
+constexpr const char* kSpirvExtension = "SPV_VALVE_mixed_float_dot_product";
+constexpr uint32_t kCapability = 6912, kDot2Opcode = 6916;
+
+}  // namespace valve
 
 // Hides the declaration of newer headers.
 using PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR =
