@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "kernels/column_sums.h"
 #include "kernels/map.h"
 #include "kernels/product/operand.h"
 #include "kernels/window_terms.h"
@@ -120,7 +121,7 @@ std::vector<ir::Variable> zeros(int count, const Table& like, int lanes) {
 Grid build_forward(const ConvShape& conv, Ports& ports) {
   const int64_t filters = filter_count(conv);
   const int lanes = vector_lanes(conv, ports.device);
-  return emit_map(ports.device, strip_count(conv) * filters, lanes, [&](const ir::Index& index) {
+  return emit_column_map(ports, strip_count(conv), filters, lanes, [&](const ir::Index& index) {
     const ir::Division thread = ir::divide(index.position(), filters);
     const Value number = thread.quotient, filter = thread.remainder;
     const Values strip = strip_start(conv, number);
@@ -184,7 +185,9 @@ Grid build_filter_gradient(const ConvShape& conv, Ports& ports) {
 }  // namespace
 
 Generator depthwise_generator(const ConvShape& conv) {
-  return make_generator("depthwise", build_forward, conv, conv.multiply_adds());
+  Generator generator = make_generator("depthwise", build_forward, conv, conv.multiply_adds());
+  generator.pieces = column_map_pieces(strip_count(conv), filter_count(conv));
+  return generator;
 }
 
 int64_t depthwise_pieces(const ConvShape& conv, const DeviceInfo& device) {

@@ -13,6 +13,8 @@
 
 namespace anygpu {
 
+class ColumnSums;
+
 // A tensor that a kernel reaches by address. Values have the compute_type() of dtype().
 class Table {
  public:
@@ -51,11 +53,23 @@ struct Ports {
   // Under compute(): takes the result at each position exactly once, in the compute_type() of its
   // dtype, and rounds it. Each call replays the fused epilogue, so pass ramps where they fit.
   std::function<void(const ir::Index&, Value)> store;
+  // These two are set only for a generator that declares Generator::pieces. The epilogue reduces
+  // down the columns, as in column_sums.h; and it is too long for a copy with each vector of a
+  // tile.
+  ColumnSums* sums = nullptr;
+  bool has_long_epilogue = false;
 };
 
 struct Grid {
   int64_t groups = 0;
   int group_size = 1;
+};
+
+// How workgroups divide a result that is seen as [rows, columns]: each has some columns of one
+// piece of the rows. A piece need not be consecutive rows.
+struct ColumnPieces {
+  int64_t count = 0;
+  int64_t columns = 0;
 };
 
 // Groups must be independent of each other, since a long launch is cut between groups.
@@ -67,6 +81,8 @@ struct Generator {
   std::function<Grid(Ports&)> build;
   // Multiply-adds or the like. It paces submissions and cuts long launches.
   int64_t work = 0;
+  // Set if its epilogue can reduce down the columns. The key must determine it.
+  ColumnPieces pieces;
 };
 
 // `build` can capture nothing, so the key covers all that it depends on. Hasher lists what a Spec

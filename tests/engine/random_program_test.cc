@@ -36,6 +36,29 @@ TEST(RandomPrograms, AgreeWithFewBindings) { compare("interpreter", "max_binding
 TEST(RandomPrograms, AgreeOnVulkan) { compare("vulkan", "", 12, 40); }
 TEST(RandomPrograms, AgreeWhenReplayed) { compare_replayed("interpreter", 150, 60); }
 TEST(RandomPrograms, AgreeWhenReplayedOnVulkan) { compare_replayed("vulkan", 6, 40); }
+TEST(RandomPrograms, AgreeWhenRecomputed) {
+  compare_replayed("interpreter", 150, 60, {}, "recompute=on");
+  compare_replayed("interpreter", 40, 60, {}, "recompute=on,max_bindings=4");
+}
+
+// Row by row, so that many small kernels are alike. They write one tensor, in two rounds.
+Tensor row_by_row(const Tensor& a, const Tensor& b) {
+  Tensor result = copy_of(b);
+  const int64_t rows = std::min<int64_t>(a.dim(0), 7);
+  for (int64_t row = 0; row < rows; ++row) {
+    const Tensor line = copy_of(a.slice(0, row, 1));
+    copy_into(result.slice(0, row, 1), scaled(neighbour_sums(line), 0.1 * row));
+  }
+  for (int64_t row = 0; row < rows; ++row)
+    add_in_place(result.slice(0, row, 1), summed(neighbour_sums(a.slice(0, row, 1)), {1}));
+  return result;
+}
+
+TEST(RandomPrograms, AgreeWithHorizontalFusion) {
+  compare("interpreter", "", 30, 40, {row_by_row});
+  compare_replayed("interpreter", 30, 40, {row_by_row}, "recompute=on");
+}
+
 TEST(RandomPrograms, AgreeOnOpenCl) { compare("opencl", "", 2, 30); }
 
 }  // namespace

@@ -50,6 +50,28 @@ TEST(RandomPrograms, AgreeWithMatmulsAndConvolutions) {
 TEST(RandomPrograms, AgreeWithThemWhenReplayed) {
   compare_replayed("interpreter", 7, 30, kMatmuls);
 }
+TEST(RandomPrograms, AgreeWithThemWhenRecomputed) {
+  compare_replayed("interpreter", 7, 30, kMatmuls, "recompute=on");
+}
+
+// Small whole numbers, whose sums are exact in any order.
+Tensor whole(const Tensor& a) {
+  return map(
+      a.dtype(), [](Value x) { return round_even(3 * x / (1 + abs(x))); }, a);
+}
+
+Tensor with_column_sums(const Tensor& a, const Tensor& b) {
+  const Tensor weights = whole(b).slice(0, 0, 1).broadcast_to({b.dim(1), b.dim(1)});
+  const Tensor y = matmul(whole(a).broadcast_to({5, a.dim(0), a.dim(1)}), copy_of(weights));
+  const Tensor sums = plus(summed(y, {0, 1}), summed(times(y, whole(b)), {0, 1}));
+  return times(y, scaled(sums, 0.01)).slice(0, 2, 1).reshape(a.shape());
+}
+
+TEST(RandomPrograms, AgreeWithSumsInEpilogues) {
+  compare_replayed("interpreter", 14, 30, {unless_wide<with_column_sums>},
+                   "epilogue_sums=on,recompute=on");
+}
+
 TEST(RandomPrograms, AgreeWithThemOnVulkan) { compare("vulkan", "", 3, 20, kMatmuls); }
 
 }  // namespace

@@ -228,9 +228,9 @@ inline void compare(const std::string& device, const std::string& switches, int 
 
 // Each program runs several times on its own state, so that a replay meets new numbers.
 inline void compare_replayed(const std::string& device, int programs, int steps,
-                             const ExtraSteps& extras = {}) {
-  const auto unfused = open_engine(device, "fusion=off");
-  const auto replaying = open_engine(device);
+                             const ExtraSteps& extras = {}, const std::string& switches = "") {
+  const auto unfused = open_engine(device, switches + ",fusion=off");
+  const auto replaying = open_engine(device, switches);
   const auto contents = [](Tensors tensors, const Tensors& state) {
     Results results;
     for (const Tensor& tensor : state) tensors.push_back(copy_of(tensor));

@@ -103,6 +103,10 @@ struct Node {
   bool pinned = false;
   // A flush has left it on the tape once already.
   bool held_back = false;
+  // The planner sets these. A reduction whose pieces may be any rows, as a generator's are.
+  bool suits_epilogue = false;
+  // A copy of an earlier node, which spares its readers a load.
+  bool is_recomputed = false;
 
   bool is_generator() const { return kind == Kind::kCompute || kind == Kind::kRun; }
   // Of a kernel that is built on it.

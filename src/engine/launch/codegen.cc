@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "engine/plan/fusion_rules.h"
 #include "engine/plan/inlining.h"
 #include "ir/elements.h"
+#include "kernels/column_sums.h"
 #include "kernels/map.h"
 
 namespace anygpu {
@@ -211,6 +213,44 @@ Grid build_reduction(const Fusion& fusion, const DeviceInfo& device) {
   return reduction.grid();
 }
 
+// Hands each result of the generator to the elementwise terms, and their values to the reductions.
+Grid build_with_epilogue(const Fusion& fusion, Ports& ports) {
+  const std::vector<Term>& terms = fusion.terms();
+  std::vector<int> reductions;
+  std::vector<const Reducer*> reducers;
+  int cost = 0;
+  for (int index = 0; index < terms.size(); ++index) {
+    if (terms[index].function) cost += terms[index].function->cost();
+    if (!terms[index].is_reduction()) continue;
+    reductions.push_back(index);
+    reducers.push_back(&terms[index].node->reducer);
+  }
+  std::optional<ColumnSums> sums;
+  if (!reductions.empty()) {
+    const ReducePlan& plan = terms[reductions[0]].node->plan;
+    const auto store = [&](const ir::Index& index, const std::vector<Values>& states) {
+      Evaluator partials(fusion, index);
+      for (int i = 0; i < reductions.size(); ++i) partials.set(reductions[i], states[i]);
+      partials.store(true);
+    };
+    ports.sums = &sums.emplace(reducers, ColumnPieces{plan.pieces(), plan.inner}, store);
+  }
+  ports.has_long_epilogue = cost > kMostUnrolledCost;
+  ports.store = [&](const ir::Index& index, Value result) {
+    Evaluator epilogue(fusion, index);
+    epilogue.set(0, {result});
+    std::vector<Values> states;
+    states.reserve(reductions.size());
+    for (const int term : reductions) states.push_back(epilogue.inputs(terms[term]));
+    if (sums) sums->add(states);
+    epilogue.store(false);
+  };
+  const Generator& generator = fusion.anchor().generator;
+  const Grid grid = generator.build(ports);
+  invariant(!sums || sums->is_finished(), "the kernel {} left out its sums", generator.name);
+  return grid;
+}
+
 Grid build_generator(const Fusion& fusion, const DeviceInfo& device) {
   Ports ports{device};
   for (const Input& input : fusion.terms()[0].inputs) {
@@ -218,19 +258,12 @@ Grid build_generator(const Fusion& fusion, const DeviceInfo& device) {
     ports.inputs.emplace_back(array_of(input.place, input.dtype), input.dtype,
                               input.operand->wanted, input.operand->view.layout);
   }
-  if (fusion.anchor().kind == Node::Kind::kRun) {
-    for (const Fusion::Store& store : fusion.stores()) {
-      const View& view = *store.view;
-      ir::will_reach(view.layout.limit());
-      ports.outputs.emplace_back(array_of(store.binding, view.dtype), view.dtype, view.dtype,
-                                 view.layout);
-    }
-  } else {
-    ports.store = [&](const ir::Index& index, Value result) {
-      Evaluator epilogue(fusion, index);
-      epilogue.set(0, {result});
-      epilogue.store(false);
-    };
+  if (fusion.anchor().kind == Node::Kind::kCompute) return build_with_epilogue(fusion, ports);
+  for (const Fusion::Store& store : fusion.stores()) {
+    const View& view = *store.view;
+    ir::will_reach(view.layout.limit());
+    ports.outputs.emplace_back(array_of(store.binding, view.dtype), view.dtype, view.dtype,
+                               view.layout);
   }
   return fusion.anchor().generator.build(ports);
 }

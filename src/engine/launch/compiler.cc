@@ -1,9 +1,10 @@
 #include "engine/launch/compiler.h"
 
+#include <map>
+
 #include "base/parallel.h"
 #include "base/version.h"
 #include "device/refusal.h"
-#include "engine/launch/codegen.h"
 #include "engine/launch/work_estimate.h"
 #include "ir/program_text.h"
 
@@ -13,6 +14,21 @@ namespace {
 constexpr size_t kMostSizedKernels = 16384;
 // Each of a driver's compilers takes tens of megabytes.
 constexpr int kMostThreads = 8;
+
+std::vector<std::span<const PlannedKernel>> batches_of(const Plan& plan) {
+  std::vector<std::span<const PlannedKernel>> batches;
+  for (const PlannedKernel& kernel : plan.kernels) {
+    if (!kernel.joins_batch) batches.emplace_back(&kernel, 0);
+    batches.back() = {batches.back().data(), batches.back().size() + 1};
+  }
+  return batches;
+}
+
+Hash key_of(std::span<const PlannedKernel> batch) {
+  Hasher hasher;
+  for (const PlannedKernel& kernel : batch) hasher.add(kernel.fusion.key());
+  return hasher.finish();
+}
 
 void note_uses(Executable& executable) {
   using Use = Executable::Use;
@@ -40,7 +56,7 @@ Executable Compiler::compile(const Plan& plan, const std::vector<Place>& places,
   ++runtime_.stats().plans;
   runtime_.stats().planner_steps += plan.steps;
   if (runtime_.settings().prints_plans) write_log_line(to_string(plan));
-  SizedKernels kernels;
+  SizedBatches kernels;
   const char* culprit = nullptr;
   Storages kept;
   for (const std::shared_ptr<Storage>& storage : wanted) kept.push_back(storage.get());
@@ -50,75 +66,117 @@ Executable Compiler::compile(const Plan& plan, const std::vector<Place>& places,
 
   Executable executable;
   executable.launches.reserve(plan.kernels.size());
-  for (const PlannedKernel& planned : plan.kernels) {
-    const Fusion& fusion = planned.fusion;
-    const SizedKernel& kernel = kernels.at(fusion.key());
-    // The nodes know the memory traffic, and the program knows the loops. Either may set the time.
-    double work = 0;
-    for (const int member : planned.members)
+  for (const Batch batch : batches_of(plan)) {
+    for (const SizedKernel& kernel : kernels.at(key_of(batch)))
+      executable.launches.push_back(launch_of(kernel, batch, plan, places));
+  }
+  note_uses(executable);
+  return executable;
+}
+
+Executable::Launch Compiler::launch_of(const SizedKernel& kernel, Batch batch, const Plan& plan,
+                                       const std::vector<Place>& places) {
+  Executable::Launch launch{
+      .compiled = kernel.compiled, .groups = kernel.groups, .sizes = kernel.sizes};
+  double work = 0;
+  for (const int part : kernel.parts) {
+    for (const int member : batch[part].members)
       work += static_cast<double>(plan.graph->nodes[member].work());
-    Executable::Launch launch{
-        .compiled = kernel.compiled,
-        .groups = kernel.groups,
-        .group_work = std::max(work / static_cast<double>(kernel.groups), kernel.group_work),
-        .words = {fusion.words().begin(), fusion.words().end()},
-        .sizes = kernel.sizes,
-        .ops = plan.ops_of(planned)};
-    launch.bindings.reserve(fusion.bindings().size());
+    plan.add_ops(batch[part], launch.ops);
+  }
+  // The nodes know the memory traffic, and the program knows the loops. Either may set the time.
+  launch.group_work = std::max(work / static_cast<double>(kernel.groups), kernel.group_work);
+
+  for (int slot = 0; slot < kernel.slots; ++slot) {
+    const Fusion& fusion = batch[kernel.parts[slot < kernel.parts.size() ? slot : 0]].fusion;
+    launch.words.append(fusion.words().begin(), fusion.words().end());
+    const size_t first = launch.bindings.size();
     for (const int value : fusion.bindings()) {
       launch.bindings.push_back({.buffer = places[value].buffer,
                                  .offset = places[value].offset,
                                  .bytes = align_region(plan.graph->values[value].bytes)});
     }
     for (const Fusion::Store& store : fusion.stores())
-      launch.bindings[store.binding].is_written = true;
-    executable.launches.push_back(std::move(launch));
+      launch.bindings[first + store.binding].is_written = true;
   }
-  note_uses(executable);
-  return executable;
+  launch.bindings.shrink_to_fit();
+  return launch;
 }
 
 void Compiler::wait_until_idle() {
   runtime_.unlocked([&] { const std::scoped_lock lock(mutex_); });
 }
 
-Compiler::SizedKernels Compiler::find_kernels(const Plan& plan, const char*& culprit) {
+Compiler::SizedBatches Compiler::find_kernels(const Plan& plan, const char*& culprit) {
   const std::scoped_lock lock(mutex_);
-  SizedKernels kernels;
-  std::vector<const PlannedKernel*> missing;
-  for (const PlannedKernel& planned : plan.kernels) {
-    const auto [entry, is_new] = kernels.try_emplace(planned.fusion.key());
+  SizedBatches kernels;
+  std::vector<Batch> missing;
+  for (const Batch batch : batches_of(plan)) {
+    const auto [entry, is_new] = kernels.try_emplace(key_of(batch));
     if (!is_new) continue;
-    const SizedKernel* known = sized_.find(entry->first);
+    const SizedBatch* known = sized_.find(entry->first);
     if (known) entry->second = *known;
-    if (!known) missing.push_back(&planned);
+    if (!known) missing.push_back(batch);
   }
 
   // Tools that only compile report the kernels in the order of their launches.
   const int threads = runtime_.info().compiles_only ? 1 : kMostThreads;
-  const std::optional<FailedTask> failed = run_in_parallel(
-      static_cast<int>(missing.size()), threads,
-      [&](int task) { kernels.at(missing[task]->fusion.key()) = build(missing[task]->fusion); });
+  const std::optional<FailedTask> failed =
+      run_in_parallel(static_cast<int>(missing.size()), threads,
+                      [&](int task) { kernels.at(key_of(missing[task])) = build(missing[task]); });
   if (failed) {
     std::erase_if(kernels_, [](const auto& entry) { return !entry.second.kernel; });
-    culprit = plan.graph->nodes[missing[failed->task]->members.back()].name;
+    culprit = plan.graph->nodes[missing[failed->task][0].members.back()].name;
     std::rethrow_exception(failed->error);
   }
-  for (const PlannedKernel* planned : missing)
-    sized_.add(planned->fusion.key(), kernels.at(planned->fusion.key()));
+  for (const Batch batch : missing) sized_.add(key_of(batch), kernels.at(key_of(batch)));
   return kernels;
 }
 
-Compiler::SizedKernel Compiler::build(const Fusion& fusion) {
-  GeneratedKernel built = generate_kernel(fusion, runtime_.info());
+Compiler::SizedBatch Compiler::build(Batch batch) {
+  const DeviceInfo& device = runtime_.info();
+  // By the kernel's key, and the kernels that can share a launch by what they have in common.
+  std::map<Hash, GeneratedKernel> generated;
+  std::map<Hash, NodeList> alike;
+  for (int part = 0; part < batch.size(); ++part) {
+    const Fusion& fusion = batch[part].fusion;
+    const auto [entry, is_new] = generated.try_emplace(fusion.key());
+    if (is_new) entry->second = generate_kernel(fusion, device);
+    const Hash code = batch.size() == 1 ? Hash() : entry->second.program.digest();
+    alike[hash_of(code, fusion.bindings().size(), fusion.words().size())].push_back(part);
+  }
+
+  SizedBatch launches;
+  for (const auto& [common, all] : alike) {
+    const Fusion& fusion = batch[all[0]].fusion;
+    const BatchShape shape = batch_shape(fusion, generated.at(fusion.key()), device);
+    for (int first = 0; first < all.size(); first += shape.slots) {
+      const NodeList parts = all.sub(first, std::min(first + shape.slots, all.size()));
+      SmallVector<const GeneratedKernel*> kernels;
+      for (const int part : parts) kernels.push_back(&generated.at(batch[part].fusion.key()));
+      launches.push_back(build({kernels.begin(), kernels.end()}, shape));
+      launches.back().parts = parts;
+    }
+  }
+  return launches;
+}
+
+Compiler::SizedKernel Compiler::build(std::span<const GeneratedKernel* const> parts,
+                                      const BatchShape& shape) {
+  const bool is_alone = parts.size() == 1;
+  const GeneratedKernel batched = is_alone ? GeneratedKernel() : batched_kernel(parts, shape);
+  const GeneratedKernel& built = is_alone ? *parts[0] : batched;
   const Hash digest = built.program.digest();
   std::unique_lock lock(workers_mutex_);
   const auto [entry, is_new] = kernels_.try_emplace(digest);
   CompiledKernel& compiled = entry->second;
   lock.unlock();
   if (is_new) compiled.kernel = compile(built.program, digest);
-  const double work = estimates_work_ ? estimate_group_work(built, runtime_.info()) : 0;
-  return {&compiled, std::move(built.sizes), built.groups, work};
+  double work = 0;
+  for (const GeneratedKernel* part : parts) {
+    if (estimates_work_) work = std::max(work, estimate_group_work(*part, runtime_.info()));
+  }
+  return {&compiled, built.sizes, built.groups, work, {}, is_alone ? 1 : shape.slots};
 }
 
 std::unique_ptr<Kernel> Compiler::compile(const ir::Program& program, const Hash& digest) {

@@ -1,7 +1,10 @@
 // Makes a Plan executable: finds its kernels in the caches, and compiles the others in parallel.
 #pragma once
 
+#include <span>
+
 #include "base/disk_cache.h"
+#include "engine/launch/batched_kernel.h"
 #include "engine/launch/executable.h"
 #include "engine/memory/memory.h"
 #include "engine/plan/plan.h"
@@ -29,12 +32,22 @@ class Compiler {
     int64_t groups = 0;
     // By the program's own loops. Zero where there is no watchdog.
     double group_work = 0;
+    // Which kernels of its batch it runs, and for how many it takes bindings and words.
+    NodeList parts;
+    int slots = 1;
   };
-  using SizedKernels = std::unordered_map<Hash, SizedKernel, Hash::Bucket>;
+  // A kernel, with those that join its batch.
+  using Batch = std::span<const PlannedKernel>;
+  // The launches of a batch: one, unless its kernels turn out to differ or to need many arguments.
+  using SizedBatch = std::vector<SizedKernel>;
+  using SizedBatches = std::unordered_map<Hash, SizedBatch, Hash::Bucket>;
 
   // If a kernel fails, `culprit` becomes its op.
-  SizedKernels find_kernels(const Plan& plan, const char*& culprit);
-  SizedKernel build(const Fusion& fusion);
+  SizedBatches find_kernels(const Plan& plan, const char*& culprit);
+  SizedBatch build(Batch batch);
+  SizedKernel build(std::span<const GeneratedKernel* const> parts, const BatchShape& shape);
+  static Executable::Launch launch_of(const SizedKernel& kernel, Batch batch, const Plan& plan,
+                                      const std::vector<Place>& places);
   std::unique_ptr<Kernel> compile(const ir::Program& program, const Hash& digest);
 
   Runtime& runtime_;
@@ -42,7 +55,7 @@ class Compiler {
   const bool estimates_work_;
   std::mutex mutex_;
   // By exact sizes: saves building the program.
-  Recent<SizedKernel> sized_;
+  Recent<SizedBatch> sized_;
   // Guards the rest among the threads of one call.
   std::mutex workers_mutex_;
   DiskCache disk_;

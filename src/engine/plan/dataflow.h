@@ -35,6 +35,8 @@ class Dataflow {
     return facts_[source.index].results[source.result];
   }
   const std::vector<ValueInfo>& values() const { return values_; }
+  // In the order of the graph.
+  const NodeList& writers(int value) const { return histories_[value].writers; }
   // Whether a node after `first`, up to and with `last`, writes the value.
   bool is_written(int value, int first, int last) const;
 

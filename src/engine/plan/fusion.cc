@@ -27,7 +27,7 @@ std::vector<uint64_t> fingerprints(const std::vector<Fusion::Term>& terms) {
 Fusion::Fusion(const Dataflow& flow, const NodeList& members) {
   for (const int index : members) {
     const Node& node = flow.nodes()[index];
-    if (!anchor_ || node.kind != Node::Kind::kMap) anchor_ = &node;
+    if (!anchor_ || (node.kind != Node::Kind::kMap && !anchor_->is_generator())) anchor_ = &node;
   }
   terms_.reserve(members.size() + 1);
   NodeList last_terms;

@@ -45,7 +45,7 @@ class Fusion {
   // A node on its own, with every result stored.
   explicit Fusion(const Node& node);
 
-  // The generator or a reduction, if there is one, and otherwise any member.
+  // The generator if there is one, or else a reduction, or else any member.
   const Node& anchor() const { return *anchor_; }
   // Each comes after those that it uses.
   const std::vector<Term>& terms() const { return terms_; }

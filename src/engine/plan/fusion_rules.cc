@@ -1,5 +1,7 @@
 #include "engine/plan/fusion_rules.h"
 
+#include <utility>
+
 #include "engine/plan/inlining.h"
 
 namespace anygpu {
@@ -10,9 +12,9 @@ using Kind = Operand::Kind;
 constexpr int kMostMembers = 64;
 constexpr int kMostBindings = 24;
 constexpr int kMostCost = 1200;
-// An epilogue is compiled once for each vector of a thread's tile.
-constexpr int kMostEpilogueCost = 100;
-constexpr int kMostEpilogueBindings = 9;
+constexpr int kMostUnrolledBindings = 9;
+// For an epilogue that is compiled once. It shares the registers with the tile's sums.
+constexpr int kMostLongEpilogueCost = 400;
 constexpr int kMostPasses = 4;
 // A kernel of several passes reads its rows again, so they must still be in the cache.
 constexpr int64_t kLongestCachedRow = 65536;
@@ -39,12 +41,9 @@ class Check {
     for (const int index : members_) {
       if (const Obstacle obstacle = admit(index)) return obstacle;
     }
-    const bool epilogue = anchor_ && anchor_->is_generator();
-    const int most_bindings = epilogue ? kMostEpilogueBindings : kMostBindings;
-    if (bindings_.size() >
-        std::min({most_bindings, device.max_bindings, device.max_fused_bindings}))
-      return "the kernel would bind too many tensors";
-    if (cost_ > (epilogue ? kMostEpilogueCost : kMostCost)) return "the kernel would be too long";
+    const Room left = room(device, needs_long_epilogue_);
+    if (left.bindings < 0) return "the kernel would bind too many tensors";
+    if (left.cost < 0) return "the kernel would be too long";
     const bool is_wide = reach_ > node(members_[0]).narrow_reach;
     const int words = is_wide ? 2 * argument_words_ : argument_words_;
     if (words + kReservedArgumentWords > device.max_argument_words)
@@ -52,21 +51,49 @@ class Check {
     return revisits_rows_ ? why_not_revisit_rows() : std::nullopt;
   }
 
+  // Once all members have been admitted.
+  Room room(const DeviceInfo& device, bool may_be_long) const {
+    const bool is_epilogue = anchor_ && anchor_->is_generator();
+    const bool is_unrolled = is_epilogue && !(may_be_long && anchor_->generator.pieces.count > 0);
+    const int bindings = std::min({is_unrolled ? kMostUnrolledBindings : kMostBindings,
+                                   device.max_bindings, device.max_fused_bindings});
+    const int cost = is_unrolled   ? kMostUnrolledCost
+                     : is_epilogue ? kMostLongEpilogueCost
+                                   : kMostCost;
+    return {kMostMembers - members_.size(), bindings - bindings_.size(), cost - cost_};
+  }
+
  private:
   const Node& node(int index) const { return flow_.nodes()[index]; }
   bool reduces() const { return anchor_ && anchor_->kind == Node::Kind::kReduce; }
 
-  // A kernel is built around one generator, or reductions of one plan, or neither.
+  // A kernel is built around one generator, or reductions of one plan, or neither. It has both only
+  // where the reductions suit the generator's epilogue.
   Obstacle find_anchor() {
+    constexpr std::string_view kTwoAnchors =
+        "each has a matmul, convolution or reduction of its own";
+    const Node* reduction = nullptr;
+    bool suit_epilogue = true;
     for (const int index : members_) {
       const Node& member = node(index);
       if (member.kind == Node::Kind::kMap) continue;
       if (member.kind == Node::Kind::kRun) return "one of them writes by address";
-      const bool sibling = reduces() && member.kind == Node::Kind::kReduce;
-      if (anchor_ && !(sibling && member.plan == anchor_->plan))
-        return "each has a matmul, convolution or reduction of its own";
-      anchor_ = &member;
+      if (member.is_generator()) {
+        if (std::exchange(anchor_, &member)) return kTwoAnchors;
+        continue;
+      }
+      if (reduction && member.plan != reduction->plan) return kTwoAnchors;
+      reduction = &member;
+      suit_epilogue &= member.suits_epilogue;
     }
+    if (anchor_ && reduction) {
+      const ColumnPieces& pieces = anchor_->generator.pieces;
+      const ReducePlan& plan = reduction->plan;
+      if (!suit_epilogue || plan.inner != pieces.columns || plan.pieces() < pieces.count)
+        return kTwoAnchors;
+      needs_long_epilogue_ = true;
+    }
+    if (!anchor_) anchor_ = reduction;
     return std::nullopt;
   }
 
@@ -93,6 +120,7 @@ class Check {
     }
     passes_.push_back(pass + (member.kind == Node::Kind::kReduce));
     cost_ += member.cost();
+    needs_long_epilogue_ |= member.is_recomputed;
 
     for (int result = 0; result < member.outputs.size(); ++result) {
       if (!is_stored(flow_.facts(index).results[result], members_)) continue;
@@ -163,6 +191,8 @@ class Check {
   int64_t reach_ = 0;
   bool revisits_rows_ = false;
   bool in_place_ = false;
+  // Only what spares a large tensor its trip through memory is worth that form.
+  bool needs_long_epilogue_ = false;
 };
 
 }  // namespace
@@ -171,6 +201,12 @@ Obstacle why_not_fused(const Dataflow& flow, const NodeList& members, const Devi
   if (members.size() > kMostMembers) return "the kernel would have too many ops";
   flow.count_steps(members.size());
   return Check(flow, members).find_obstacle(device);
+}
+
+Room room_to_recompute(const Dataflow& flow, const NodeList& members, const DeviceInfo& device) {
+  flow.count_steps(members.size());
+  Check check(flow, members);
+  return check.find_obstacle(device) ? Room() : check.room(device, /*may_be_long=*/true);
 }
 
 bool is_stored(const ResultFacts& result, const NodeList& members) {

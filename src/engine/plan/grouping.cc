@@ -13,6 +13,15 @@ constexpr int kMostGeneratorsBetween = 4;
 // Up to so many elements, a launch costs more than the memory.
 constexpr int64_t kSmallResult = 1 << 18;
 
+bool updates_in_place(const Node& node) {
+  return std::ranges::all_of(node.outputs, [&](const View& output) {
+    bool is_read = false;
+    node.for_each_read(
+        [&](const Operand& operand) { is_read |= operand.view.value == output.value; });
+    return is_read;
+  });
+}
+
 // Groups that merge, in an order that stays topological. A group is named by one of its nodes.
 class Groups {
  public:
@@ -36,7 +45,7 @@ class Groups {
         generators_before_[reader] - generators_before_[earlier] > kMostGeneratorsBetween;
     const Node& node = flow_.nodes()[reader];
     const bool is_large = node.kind == Node::Kind::kMap && node.count > kSmallResult;
-    if (is_far && is_large && group_of_[earlier] != group_of_[reader])
+    if (is_far && is_large && !updates_in_place(node) && group_of_[earlier] != group_of_[reader])
       return "its result is needed much later";
     return merge(earlier, reader);
   }

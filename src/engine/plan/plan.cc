@@ -2,13 +2,19 @@
 
 #include "base/text.h"
 #include "engine/plan/cut.h"
+#include "engine/plan/deviations.h"
+#include "engine/plan/epilogue_sums.h"
+#include "engine/plan/horizontal.h"
 #include "engine/plan/inlining.h"
+#include "engine/plan/recompute.h"
 
 namespace anygpu {
 namespace {
 
 // Larger buffers would be hard to find in a pool that other work has used.
 constexpr uint64_t kMostLayoutBufferBytes = uint64_t{256} << 20;
+// A tensor of up to so many elements stays in the cache, where another pass over it costs little.
+constexpr int64_t kCachedElements = 65536;
 
 // Removes the nodes that wait. What they use must then be in memory.
 void hold_back(Graph& graph, const DeviceInfo& device, Plan& result) {
@@ -28,25 +34,75 @@ void hold_back(Graph& graph, const DeviceInfo& device, Plan& result) {
   graph.nodes = std::move(rest);
 }
 
+Grouping fuse_nodes(Graph& graph, Dataflow& flow, const DeviceInfo& device,
+                    const PlanOptions& options) {
+  inline_producers(flow, device);
+  if (const std::optional<int64_t> elements = options.epilogue_sums_above) {
+    sum_deviations_in_one_pass(graph, flow, device, *elements);
+    cut_sums_for_epilogues(graph, flow, device, *elements);
+  }
+  Grouping grouping = group_nodes(flow, device, /*fuse=*/true);
+  if (const std::optional<int64_t> elements = options.recompute_above)
+    recompute_cheap_values(graph, flow, device, *elements, grouping);
+  return grouping;
+}
+
+std::vector<PlannedKernel> kernels_of(const std::vector<NodeList>& groups, const Dataflow& flow,
+                                      const DeviceInfo& device, bool in_batches) {
+  std::vector<Fusion> fusions;
+  fusions.reserve(groups.size());
+  for (const NodeList& members : groups) fusions.emplace_back(flow, members);
+  std::vector<PlannedKernel> kernels;
+  kernels.reserve(groups.size());
+  const auto append = [&](int group, bool joins_batch) {
+    if (!fusions[group].stores().empty())
+      kernels.push_back({groups[group], std::move(fusions[group]), joins_batch});
+  };
+  if (!in_batches) {
+    for (int group = 0; group < groups.size(); ++group) append(group, false);
+    return kernels;
+  }
+  for (const Batch& batch : batch_kernels(flow, groups, fusions, device)) {
+    for (const int group : batch) append(group, group != batch[0]);
+  }
+  return kernels;
+}
+
+// The values of a batch are all live together.
+std::vector<ValueList> values_by_batch(const std::vector<PlannedKernel>& kernels) {
+  std::vector<ValueList> batches;
+  for (const PlannedKernel& kernel : kernels) {
+    if (!kernel.joins_batch) batches.emplace_back();
+    for (const int value : kernel.fusion.bindings()) {
+      if (!batches.back().contains(value)) batches.back().push_back(value);
+    }
+  }
+  return batches;
+}
+
 }  // namespace
+
+PlanOptions PlanOptions::for_cluster(const TestSwitches& switches) {
+  const auto threshold = [&](const char* name) -> std::optional<int64_t> {
+    if (switches.is_off(name)) return std::nullopt;
+    return switches.is_on(name) ? 1 : kCachedElements;
+  };
+  return {.fuse = !switches.is_off("fusion"),
+          .fuse_horizontally = !switches.is_off("horizontal_fusion"),
+          .epilogue_sums_above = threshold("epilogue_sums"),
+          .recompute_above = threshold("recompute")};
+}
 
 Plan plan(Graph graph, const DeviceInfo& device, PlanOptions options) {
   Plan result;
   if (options.hold_back) hold_back(graph, device, result);
   auto planned = std::make_unique<Graph>(std::move(graph));
   Dataflow flow(*planned);
-  if (options.fuse) inline_producers(flow, device);
-  Grouping grouping = group_nodes(flow, device, options.fuse);
-
-  std::vector<ValueList> bindings;
-  result.kernels.reserve(grouping.groups.size());
-  for (const NodeList& members : grouping.groups) {
-    Fusion fusion(flow, members);
-    if (fusion.stores().empty()) continue;
-    bindings.push_back(fusion.bindings());
-    result.kernels.push_back({members, std::move(fusion)});
-  }
-  result.layout = lay_out(planned->values, bindings,
+  Grouping grouping = options.fuse ? fuse_nodes(*planned, flow, device, options)
+                                   : group_nodes(flow, device, /*fuse=*/false);
+  result.kernels =
+      kernels_of(grouping.groups, flow, device, options.fuse && options.fuse_horizontally);
+  result.layout = lay_out(planned->values, values_by_batch(result.kernels),
                           std::min(kMostLayoutBufferBytes, device.max_allocation_bytes));
   result.refused = std::move(grouping.refused);
   result.steps += flow.steps();
@@ -54,8 +110,7 @@ Plan plan(Graph graph, const DeviceInfo& device, PlanOptions options) {
   return result;
 }
 
-SmallVector<const char*, 4> Plan::ops_of(const PlannedKernel& kernel) const {
-  SmallVector<const char*, 4> ops;
+void Plan::add_ops(const PlannedKernel& kernel, SmallVector<const char*, 4>& ops) const {
   const auto add = [&](const char* op) {
     const auto is_same = [&](const char* other) { return std::string_view(other) == op; };
     if (op && std::ranges::none_of(ops, is_same)) ops.push_back(op);
@@ -64,7 +119,6 @@ SmallVector<const char*, 4> Plan::ops_of(const PlannedKernel& kernel) const {
     for (const char* op : graph->nodes[member].inlined) add(op);
     add(graph->nodes[member].name);
   }
-  return ops;
 }
 
 std::string kernel_title(const SmallVector<const char*, 4>& ops) {

@@ -1,6 +1,7 @@
 // Turns a Graph into kernels and a memory layout. It needs no driver, and has no side effect.
 #pragma once
 
+#include "base/test_switches.h"
 #include "engine/plan/fusion.h"
 #include "engine/plan/grouping.h"
 #include "engine/plan/memory_layout.h"
@@ -11,15 +12,25 @@ struct PlanOptions {
   bool fuse = true;
   // Leave out the nodes that may still gain from what is recorded next.
   bool hold_back = false;
+  bool fuse_horizontally = true;
+  // These add temporaries to the graph, so they are for clusters. Each applies to tensors of more
+  // than so many elements. Only the first changes results, by the order of sums.
+  std::optional<int64_t> epilogue_sums_above;
+  std::optional<int64_t> recompute_above;
+
+  static PlanOptions for_cluster(const TestSwitches& switches);
 };
 
 struct PlannedKernel {
   NodeList members;
   Fusion fusion;
+  // It is independent of the kernels back to the last one without this, and may share their launch.
+  bool joins_batch = false;
 };
 
 struct Plan {
-  // What is left after inlining. The kernels point into it, so it never moves.
+  // What is left after inlining, and may have more values than before. The kernels point into it,
+  // so it never moves.
   std::unique_ptr<const Graph> graph;
   // In the order of their launches.
   std::vector<PlannedKernel> kernels;
@@ -30,8 +41,9 @@ struct Plan {
   // What planning took, as in Dataflow::steps().
   int64_t steps = 0;
 
-  // The ops that a kernel computes, each once. The engine's own work, such as a copy, has none.
-  SmallVector<const char*, 4> ops_of(const PlannedKernel& kernel) const;
+  // Adds the ops that a kernel computes, each once. The engine's own work, such as a copy, has
+  // none.
+  void add_ops(const PlannedKernel& kernel, SmallVector<const char*, 4>& ops) const;
 };
 
 Plan plan(Graph graph, const DeviceInfo& device, PlanOptions options = {});

@@ -56,9 +56,11 @@ std::string to_string(const Plan& plan) {
       nodes.size(), format_bytes(std::accumulate(buffers.begin(), buffers.end(), uint64_t{0})));
   for (int index = 0; index < plan.kernels.size(); ++index) {
     const Fusion& fusion = plan.kernels[index].fusion;
-    result += text("\n  {}: {} ({})\n      reads {}\n      writes {}", index,
-                   kernel_title(plan.ops_of(plan.kernels[index])), fusion.anchor().kernel_name(),
-                   reads_of(fusion), writes_of(fusion, plan.layout));
+    SmallVector<const char*, 4> ops;
+    plan.add_ops(plan.kernels[index], ops);
+    result += text("\n  {}: {} ({})\n      reads {}\n      writes {}", index, kernel_title(ops),
+                   fusion.anchor().kernel_name(), reads_of(fusion), writes_of(fusion, plan.layout));
+    if (plan.kernels[index].joins_batch) result += text("\n      in a batch with {}", index - 1);
     for (const std::string& refusal : refusals[index]) result += refusal;
   }
   return result;

@@ -1,14 +1,34 @@
 #include "kernels/product/band_store.h"
 
+#include "kernels/column_sums.h"
+
 namespace anygpu::product {
 namespace {
 
 constexpr int kStoreLanes = 4;
 
+int lanes_of(const GroupWork& work) {
+  return work.shape.columns % kStoreLanes == 0 ? kStoreLanes : 1;
+}
+
+int threads_across(const GroupWork& work) {
+  return std::min(work.tile.columns / lanes_of(work), work.tile.threads());
+}
+
+void finish_column_sums(const GroupWork& work, ir::Array shared) {
+  const int across = threads_across(work);
+  const Value place = ir::divide_by_constant(ir::local_id(), across).remainder * lanes_of(work);
+  work.column_sums->finish({.down = work.tile.threads() / across,
+                            .across = across,
+                            .piece = work.piece,
+                            .pieces = work.pieces,
+                            .column = work.columns.begin + place,
+                            .scratch = shared});
+}
+
 void store_band(const GroupWork& work, const Bands& bands, Value band) {
   const Tile& tile = work.tile;
-  const int lanes = work.shape.columns % kStoreLanes == 0 ? kStoreLanes : 1;
-  const int across = std::min(tile.columns / lanes, tile.threads());
+  const int lanes = lanes_of(work), across = threads_across(work);
   const ir::Division thread = ir::divide_by_constant(ir::local_id(), across);
   for (int first = 0; first < tile.columns; first += across * lanes) {
     const Value place = thread.remainder * lanes + first, column = work.columns.begin + place;
@@ -29,6 +49,7 @@ void store_band(const GroupWork& work, const Bands& bands, Value band) {
 }  // namespace
 
 void store_in_bands(const GroupWork& work, const Bands& bands) {
+  if (work.column_sums) work.column_sums->begin(lanes_of(work));
   ir::loop(bands.count, [&](Value number) {
     const Value band = convert(number, DType::kInt32);
     for (int i = 0; i < bands.count; ++i) when(band == i, [&] { bands.write(i); });
@@ -36,6 +57,7 @@ void store_in_bands(const GroupWork& work, const Bands& bands) {
     store_band(work, bands, band);
     ir::barrier();
   });
+  if (work.column_sums) finish_column_sums(work, bands.shared);
 }
 
 }  // namespace anygpu::product

@@ -24,6 +24,10 @@ struct GroupWork {
   FunctionRef<void(const ResultRow&, Value column, Value sums)> store;
   // Whether the shared loop stores as in band_store.h. The cooperative loop always does.
   bool wants_bands = false;
+  // If set, the bands are also reduced down their columns. The rows are one of so many pieces.
+  ColumnSums* column_sums = nullptr;
+  Value piece;
+  int64_t pieces = 0;
 
   DType sum_type() const { return compute_type(product.left.table.dtype()); }
 };

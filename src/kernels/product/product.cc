@@ -53,6 +53,18 @@ const Tile& tile_within_registers(const Tile& chosen, const Ports& ports,
 
 }  // namespace
 
+ColumnPieces column_pieces(const ProductShape& shape, const Tiling& tiling, DType dtype,
+                           const DeviceInfo& device) {
+  if (tiling.splits > 1 || compute_type(dtype) != DType::kFloat32) return {};
+  int rows = tiling.tile->rows;
+  for (const Tile* tile = tiling.tile; tile; tile = substitute_for(*tile, dtype, device)) {
+    // In band_store.h a thread must keep to one column, even where it stores no vectors.
+    if (tile->loop == InnerLoop::kPacked || tile->columns > tile->threads()) return {};
+    rows = std::min(rows, tile->rows);
+  }
+  return {.count = shape.batch * ceil_div(shape.rows, rows), .columns = shape.columns};
+}
+
 Grid build_product(const ProductShape& shape, const Tiling& tiling, Ports& ports,
                    FunctionRef<Product(Value batch)> describe) {
   const Tile& tile = tile_within_registers(*tiling.tile, ports, describe);
@@ -63,7 +75,8 @@ Grid build_product(const ProductShape& shape, const Tiling& tiling, Ports& ports
   const Value within_band = take_digit(group, band);
   const Range columns = column_cut.tile(take_digit(group, column_cut.count));
   const Value first_of_band = take_digit(group, row_cut.count / band) * ir::size(band);
-  const Range rows = row_cut.tile(first_of_band + within_band);
+  const Value row_tile = first_of_band + within_band;
+  const Range rows = row_cut.tile(row_tile);
   const ir::Division part = ir::divide(group, tiling.splits);
 
   const Product product = describe(shape.batch == 1 ? ir::to_index(0) : part.quotient);
@@ -82,7 +95,13 @@ Grid build_product(const ProductShape& shape, const Tiling& tiling, Ports& ports
     index.extents.push_back(shape.columns);
     ports.store(index, sums);
   };
-  const GroupWork work{shape, tile, product, ports.device, rows, columns, depth, store};
+  GroupWork work{shape, tile, product, ports.device, rows, columns, depth, store};
+  work.wants_bands = ports.has_long_epilogue || ports.sums != nullptr;
+  if (ports.sums) {
+    work.column_sums = ports.sums;
+    work.piece = part.quotient * ir::size(row_cut.count) + row_tile;
+    work.pieces = shape.batch * row_cut.count;
+  }
   if (tile.loop == InnerLoop::kShared) run_shared_loop(work);
   if (tile.loop == InnerLoop::kPacked) run_packed_loop(work);
   if (tile.loop == InnerLoop::kCooperative) run_cooperative_loop(work);

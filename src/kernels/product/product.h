@@ -23,6 +23,10 @@ struct Product {
   std::function<ResultRow(Value row)> result_row;
 };
 
+// For Generator::pieces. It is empty where the epilogue cannot reduce.
+ColumnPieces column_pieces(const ProductShape& shape, const Tiling& tiling, DType dtype,
+                           const DeviceInfo& device);
+
 // The shape must not be empty. With several splits, the result has one more axis in front.
 Grid build_product(const ProductShape& shape, const Tiling& tiling, Ports& ports,
                    FunctionRef<Product(Value batch)> describe);
