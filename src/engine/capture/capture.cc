@@ -235,7 +235,8 @@ Captured Capture::finish(const std::vector<std::shared_ptr<Allocation>>& inputs,
 
   Runtime& runtime = core_.runtime();
   const Plan planned =
-      plan(std::move(graph_), runtime.info(), {.fuse = !runtime.switches().is_off("fusion")});
+      plan(std::move(graph_), runtime.info(), PlanOptions::for_cluster(runtime.switches()));
+  places.resize(planned.layout.places.size());
   for (int value = 0; value < places.size(); ++value) {
     const auto [buffer, offset] = planned.layout.places[value];
     if (buffer != Place::kNowhere) places[value] = {next_buffer() + buffer, offset};
