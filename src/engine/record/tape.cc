@@ -87,6 +87,7 @@ std::shared_ptr<const Tape::CachedPlan> Tape::find_plan(const TapeKey& key, Plan
   const Hash hash = hash_of(key.hash(), options.fuse, options.hold_back);
   if (const auto* known = plans_.find(hash)) return *known;
 
+  options.fuse_horizontally = !runtime_.switches().is_off("horizontal_fusion");
   Graph graph = key.graph(entries_);
   std::vector<Place> places(graph.values.size());
   for (int value = 0; value < places.size(); ++value) places[value].buffer = value;
