@@ -1,6 +1,7 @@
 #include "ops/product.h"
 
 #include "engine/engine.h"
+#include "kernels/product/product.h"
 #include "kernels/reducer.h"
 
 namespace anygpu {
@@ -26,7 +27,11 @@ Tensor tiled_product(const ProductShape& product, const Tensor& left, const Tens
   const DType dtype = left.dtype();
   const Tiling tiling = fit_to_watchdog(
       choose_tiling(product, dtype, engine.info(), engine.switches(), engine.tuning()), product);
-  if (tiling.splits == 1) return compute(generator(tiling), {left, right}, dtype, result);
+  if (tiling.splits == 1) {
+    Generator whole = generator(tiling);
+    whole.pieces = product::column_pieces(product, tiling, dtype, engine.info());
+    return compute(whole, {left, right}, dtype, result);
+  }
 
   Shape stacked = result;
   stacked.insert(0, tiling.splits);
