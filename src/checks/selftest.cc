@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "checks/cases.h"
 #include "checks/fast_paths.h"
+#include "checks/fusion_cases.h"
 
 namespace anygpu {
 namespace {
@@ -113,6 +114,11 @@ constexpr Family kFamilies[] = {
      .kernels = "reduce", .fast_path = "fusion"},
     {.name = "batch norm", .make = [](DType t) { return norm_case(t, {451, 36, 0}); },
      .kernels = "reduce", .fast_path = "fusion"},
+    {.name = "sums in a matmul's epilogue",
+     .make = [](DType t) { return epilogue_sums_case(t, {.rows = 1001, .columns = 68, .depth = 12}); },
+     .kernels = "matmul reduce", .fast_path = "epilogue_sums", .needs_fast_path = true},
+    {.name = "sums that share a launch", .make = [](DType t) { return horizontal_case(t, 7, 20); },
+     .kernels = "reduce", .fast_path = "horizontal_fusion", .needs_fast_path = true},
     {.name = "scan of each row", .make = [](DType t) { return scan_case(t, {3, 9001, 1}); },
      .kernels = "scan_totals scan"},
     {.name = "scan of each column", .make = [](DType t) { return scan_case(t, {101, 52, 0}); },
