@@ -7,6 +7,7 @@
 #include "ops/normalization.h"
 #include "ops/product_support.h"
 #include "ops/reduction.h"
+#include "support/listening_device.h"
 #include "support/steps.h"
 
 namespace anygpu::testing {
@@ -182,6 +183,31 @@ TEST(EpilogueSums, ServeTheBatchNormOps) {
   };
   const std::vector<float> fused = run("epilogue_sums=on", 6), plain = run("epilogue_sums=off", 5);
   for (int i = 0; i < 20; ++i) EXPECT_NEAR(fused[i], plain[i], 0.02) << i;
+}
+
+TEST(EpilogueSums, TakeStepsInProportionToTheLayers) {
+  const auto steps = [](int layers) {
+    const DeviceInfo gpu = imagined_gpu(TestSwitches("architecture=rdna"));
+    Engine engine(std::make_unique<ListeningDevice>(gpu, [](const ir::Program&) {}), Settings());
+    const auto body = [&](Engine&, const Tensors& in) {
+      Tensors deviations, results;
+      Tensor x = in[0];
+      for (int layer = 0; layer < layers; ++layer) {
+        x = matmul(x, in[1]);
+        const Tensors found = statistics(x);
+        x = times(deviations.emplace_back(minus(x, found[0])), found[2]);
+      }
+      for (; !deviations.empty(); deviations.pop_back()) {
+        x = matmul(x, in[1]);
+        results.push_back(sum(times(x, deviations.back()), {0}));
+      }
+      return results;
+    };
+    const Tensors inputs{full(engine, kFloat, {16384, 32}, 1), full(engine, kFloat, {32, 32}, 1)};
+    EXPECT_TRUE(replay(engine, {}, inputs, body).results);
+    return engine.stats().planner_steps;
+  };
+  EXPECT_LE(steps(300), 12 * steps(30));
 }
 
 TEST(EpilogueSums, MeetExtremeValuesAsThePlainFormDoes) {

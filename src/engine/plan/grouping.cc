@@ -61,13 +61,14 @@ class Groups {
     std::merge(members_[early].begin(), members_[early].end(), members_[late].begin(),
                members_[late].end(), merged.begin());
     if (const Obstacle obstacle = why_not_fused(flow_, merged, device_)) return obstacle;
-    if (!mark_followers(early, late)) return "another kernel must run between them";
+    const std::optional<int> first_follower = mark_followers(early, late);
+    if (!first_follower) return "another kernel must run between them";
 
     // What follows `early` moves behind `late`.
-    int free_rank = rank_[early];
+    order_[rank_[early]] = kNoGroup;
+    int free_rank = *first_follower;
     const int last_rank = rank_[late];
     flow_.count_steps(last_rank - free_rank);
-    order_[free_rank] = kNoGroup;
     const auto stays = [&](int group) { return group == kNoGroup || marks_[group] != mark_; };
     std::stable_partition(order_.begin() + free_rank, order_.begin() + last_rank + 1, stays);
     for (; free_rank <= last_rank; ++free_rank) {
@@ -114,9 +115,11 @@ class Groups {
     return members.back();
   }
 
-  // Marks the groups between the two that depend on `early`. False if `late` depends on one.
-  bool mark_followers(int early, int late) {
+  // Marks the groups between the two that depend on `early`, and gives the least rank among them
+  // and `late`. Nothing if `late` depends on one.
+  std::optional<int> mark_followers(int early, int late) {
     ++mark_;
+    int least_rank = rank_[late];
     for (SmallVector<int, 32> pending{early}; !pending.empty();) {
       const int group = pending.back();
       pending.pop_back();
@@ -124,13 +127,14 @@ class Groups {
         for (const int successor : flow_.facts(member).successors) {
           const int next = group_of_[successor];
           flow_.count_steps(1);
-          if (next == late && group != early) return false;
+          if (next == late && group != early) return std::nullopt;
           if (next == group || rank_[next] >= rank_[late]) continue;
+          least_rank = std::min(least_rank, rank_[next]);
           if (std::exchange(marks_[next], mark_) != mark_) pending.push_back(next);
         }
       }
     }
-    return true;
+    return least_rank;
   }
 
   const Dataflow& flow_;

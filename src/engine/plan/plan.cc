@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "engine/plan/cut.h"
-#include "engine/plan/deviations.h"
-#include "engine/plan/epilogue_sums.h"
 #include "engine/plan/horizontal.h"
 #include "engine/plan/inlining.h"
-#include "engine/plan/recompute.h"
+#include "engine/plan/rewrites/deviations.h"
+#include "engine/plan/rewrites/epilogue_sums.h"
+#include "engine/plan/rewrites/recompute.h"
 
 namespace anygpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/plan/recompute.h"
+#include "engine/plan/rewrites/recompute.h"
 
 #include <map>
 #include <set>

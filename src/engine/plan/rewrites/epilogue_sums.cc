@@ -1,6 +1,6 @@
-#include "engine/plan/epilogue_sums.h"
+#include "engine/plan/rewrites/epilogue_sums.h"
 
-#include "engine/plan/reduction_stages.h"
+#include "engine/plan/rewrites/reduction_stages.h"
 
 namespace anygpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/plan/reduction_stages.h"
+#include "engine/plan/rewrites/reduction_stages.h"
 
 namespace anygpu {
 namespace {

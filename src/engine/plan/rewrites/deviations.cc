@@ -1,8 +1,8 @@
-#include "engine/plan/deviations.h"
+#include "engine/plan/rewrites/deviations.h"
 
 #include <cmath>
 
-#include "engine/plan/reduction_stages.h"
+#include "engine/plan/rewrites/reduction_stages.h"
 
 namespace anygpu {
 namespace {
