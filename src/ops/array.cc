@@ -28,6 +28,24 @@ Shape padded_shape(const Tensor& x, const Margins& margins) {
   return shape;
 }
 
+// From this size on, a launch for each margin costs less than another pass over the tensor.
+constexpr int64_t kLargePadding = int64_t{1} << 22;
+
+// As in a concatenation, what computes `x` writes straight into the result.
+Tensor pad_by_copies(const Tensor& x, const Margins& margins, const Tensor& value) {
+  Tensor result = Tensor::empty(x.engine(), x.dtype(), padded_shape(x, margins));
+  const Tensor filler = value.defined() ? value : full(x.engine(), x.dtype(), {}, 0);
+  Tensor inside = result;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto [before, after] = margins[axis];
+    copy_into(inside.slice(axis, 0, before), filler);
+    copy_into(inside.slice(axis, before + x.dim(axis), after), filler);
+    inside = inside.slice(axis, before, x.dim(axis));
+  }
+  copy_into(inside, x);
+  return result;
+}
+
 // How many elements at the edge the mirror leaves out.
 int skipped_by(Mirror mirror) { return mirror == Mirror::kReflect ? 1 : 0; }
 
@@ -136,6 +154,8 @@ Tensor pad(const Tensor& x, const Margins& margins, const Tensor& value) {
   if (x.count() == 0) {
     return value.defined() ? value.broadcast_to(shape) : full(x.engine(), x.dtype(), shape, 0);
   }
+  if (x.count() >= kLargePadding && is_empty(margins.back()))
+    return pad_by_copies(x, margins, value);
   return generate(x.engine(), x.dtype(), shape, [&](Element& element) {
     Values source = element.coordinates();
     Value inside;
