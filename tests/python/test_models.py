@@ -39,9 +39,9 @@ INPUTS = {convolutional: IMAGES, attention: TOKENS, recurrent: TOKENS}
 TOLERANCES = {"float32": 1e-4, "mixed_float16": 8 * 2**-10, "mixed_bfloat16": 8 * 2**-7}
 # Those of one training step.
 KERAS_3_LAUNCHES = {
-    convolutional: {"float32": 24, "mixed_float16": 54, "mixed_bfloat16": 33},
-    attention: {"float32": 45, "mixed_float16": 82, "mixed_bfloat16": 55},
-    recurrent: {"float32": 81, "mixed_float16": 104, "mixed_bfloat16": 89},
+    convolutional: {"float32": 26, "mixed_float16": 36, "mixed_bfloat16": 28},
+    attention: {"float32": 42, "mixed_float16": 57, "mixed_bfloat16": 44},
+    recurrent: {"float32": 72, "mixed_float16": 89, "mixed_bfloat16": 76},
 }
 KERAS_2_LAUNCHES = {
     convolutional: {"float32": 27, "mixed_float16": 55, "mixed_bfloat16": 36},
