@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "device/generations.h"
 #include "ir/index_type.h"
 #include "kernels/map.h"
 #include "kernels/product/operand.h"
@@ -161,13 +162,21 @@ class Block {
   Value width_;
 };
 
+// A thread holds a whole block for each lane.
+int transform_lanes(int64_t channels, const DeviceInfo& device) {
+  constexpr int kOtherRegisters = 32;
+  int lanes = lanes_for(channels, device);
+  if (device.architecture == Architecture::kCpu) return lanes;
+  const int room = generation_of(device).registers - kOtherRegisters;
+  while (lanes > 1 && lanes * kWinogradPoints * kWinogradPoints > room) lanes /= 2;
+  return lanes;
+}
+
 Grid build_transform(const WinogradSpec& spec, Ports& ports) {
   const Matrix matrix = matrix_of(spec.transform);
   const int side = static_cast<int>(matrix.size());
   const WinogradBlocks& blocks = spec.blocks;
-  // A block in vectors would take 144 registers on a GPU, whose threads coalesce scalars anyway.
-  const bool is_cpu = ports.device.architecture == Architecture::kCpu;
-  const int lanes = is_cpu ? lanes_for(blocks.channels, ports.device) : 1;
+  const int lanes = transform_lanes(blocks.channels, ports.device);
   return emit_map(ports.device, blocks.count() * blocks.channels, lanes,
                   [&](const ir::Index& index) {
                     const Block block(spec, index);

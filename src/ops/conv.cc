@@ -8,11 +8,12 @@
 #include "ops/product.h"
 #include "ops/thin_conv.h"
 #include "ops/winograd.h"
+#include "ops/winograd_choice.h"
 
 namespace anygpu {
 namespace {
 
-enum class ConvAlgorithm { kDepthwise, kMatmul, kThin, kWinograd, kImplicitGemm };
+enum class ConvAlgorithm { kDepthwise, kMatmul, kThin, kFusedWinograd, kWinograd, kImplicitGemm };
 
 bool is_pointwise(const WindowAxis& axis) {
   return axis.size == 1 && axis.stride == 1 && !axis.meets_padding();
@@ -37,12 +38,9 @@ ConvAlgorithm choose_algorithm(ConvPass pass, const ConvShape& conv, const Tenso
       thin_conv_bytes(pass, conv, left) <= engine.info().max_allocation_bytes) {
     return ConvAlgorithm::kThin;
   }
-  if (winograd_applies(conv, dtype) && !engine.switches().is_off("winograd")) {
-    const bool forced = engine.switches().is_on("winograd");
-    // The transforms give float32, which cooperative matrices cannot take.
-    const bool pays = winograd_pays(conv, engine.info()) && !has_matrices(dtype, engine.info());
-    if (forced || pays) return ConvAlgorithm::kWinograd;
-  }
+  const WinogradForm form = choose_winograd(pass, conv, dtype, engine.info(), engine.switches());
+  if (form == WinogradForm::kFused) return ConvAlgorithm::kFusedWinograd;
+  if (form == WinogradForm::kThreePass) return ConvAlgorithm::kWinograd;
   return ConvAlgorithm::kImplicitGemm;
 }
 
@@ -100,8 +98,10 @@ Tensor run_pass(ConvPass pass, const ConvShape& conv, const Tensor& left, const 
       return pointwise(pass, conv, left, right).reshape(result);
     case ConvAlgorithm::kThin:
       return thin_conv(pass, conv, left, right);
+    case ConvAlgorithm::kFusedWinograd:
+      return fused_winograd(pass, conv, left, right);
     case ConvAlgorithm::kWinograd:
-      return winograd(pass, conv, left, right);
+      return three_pass_winograd(pass, conv, left, right);
     case ConvAlgorithm::kImplicitGemm:
       break;
   }

@@ -1,7 +1,6 @@
 #include "ops/winograd.h"
 
 #include "engine/compute.h"
-#include "kernels/winograd.h"
 #include "ops/matmul.h"
 
 namespace anygpu {
@@ -9,18 +8,10 @@ namespace {
 
 using Transform = WinogradTransform;
 
-// The blocks that cover images of this size.
-WinogradBlocks covering(int64_t batch, int64_t height, int64_t width) {
-  return {.batch = batch,
-          .rows = ceil_div(height, kWinogradOutputs),
-          .columns = ceil_div(width, kWinogradOutputs),
-          .height = height,
-          .width = width};
-}
-
-WinogradBlocks output_blocks(const ConvShape& conv) {
-  return covering(conv.batch, conv.window[0].output, conv.window[1].output);
-}
+// The input's gradient is the forward pass of the mirrored filter, with the padding that the
+// forward pass lacks.
+Tensor mirrored(const Tensor& filter) { return filter.slice(0, 2, 3, -1).slice(1, 2, 3, -1); }
+int64_t mirrored_padding(const WindowAxis& axis) { return axis.size - 1 - axis.before; }
 
 // Between filters and spectra, or from an image to its spectra.
 Tensor apply(Transform transform, const Tensor& source, WinogradBlocks blocks, DType dtype) {
@@ -63,40 +54,54 @@ bool winograd_applies(const ConvShape& conv, DType dtype) {
          std::all_of(conv.window.begin(), conv.window.end(), is_plain_3);
 }
 
-bool winograd_pays(const ConvShape& conv, const DeviceInfo& device) {
-  constexpr int64_t kSpectrum = int64_t{kWinogradPoints} * kWinogradPoints;
-  constexpr uint64_t kMemoryShare = 16;
-  const int64_t blocks = output_blocks(conv).count();
-  // Below these, moving the spectra of the images, or of the filter, costs more than is saved.
-  const bool wide = conv.in_channels >= 64 && conv.out_channels >= 64;
-  const bool many_blocks = blocks >= 96;
-  const bool blocks_are_half_full =
-      2 * conv.output_pixels() >= blocks * kWinogradOutputs * kWinogradOutputs;
-  const uint64_t bytes =
-      sizeof(float) * kSpectrum * blocks * (conv.in_channels + conv.out_channels);
-  const bool fits =
-      bytes <= std::min(device.memory_bytes / kMemoryShare, device.max_allocation_bytes);
-  return wide && many_blocks && blocks_are_half_full && fits;
+WinogradBlocks winograd_blocks(ConvPass pass, const ConvShape& conv) {
+  const auto size = pass == ConvPass::kInputGradient ? &WindowAxis::input : &WindowAxis::output;
+  const int64_t height = conv.window[0].*size, width = conv.window[1].*size;
+  return {.batch = conv.batch,
+          .rows = ceil_div(height, kWinogradOutputs),
+          .columns = ceil_div(width, kWinogradOutputs),
+          .height = height,
+          .width = width};
 }
 
-Tensor winograd(ConvPass pass, const ConvShape& conv, const Tensor& left, const Tensor& right) {
+FusedWinograd fused_winograd_shape(ConvPass pass, const ConvShape& conv) {
+  const bool forward = pass == ConvPass::kForward;
   const WindowAxis& y = conv.window[0];
   const WindowAxis& x = conv.window[1];
-  if (pass == ConvPass::kForward) {
-    return correlate(left, filter_spectra(right), output_blocks(conv), y.before, x.before);
-  }
+  return {.batch = conv.batch,
+          .height = forward ? y.output : y.input,
+          .width = forward ? x.output : x.input,
+          .channels = forward ? conv.in_channels : conv.out_channels,
+          .filters = forward ? conv.out_channels : conv.in_channels,
+          .top = forward ? y.before : mirrored_padding(y),
+          .left = forward ? x.before : mirrored_padding(x)};
+}
+
+Tensor three_pass_winograd(ConvPass pass, const ConvShape& conv, const Tensor& left,
+                           const Tensor& right) {
+  const WindowAxis& y = conv.window[0];
+  const WindowAxis& x = conv.window[1];
+  const WinogradBlocks blocks = winograd_blocks(pass, conv);
+  if (pass == ConvPass::kForward)
+    return correlate(left, filter_spectra(right), blocks, y.before, x.before);
   if (pass == ConvPass::kInputGradient) {
-    // The forward pass of the mirrored filter, with the padding that the forward pass lacks.
-    const int64_t last = y.size - 1;
-    const Tensor mirrored = right.slice(0, last, y.size, -1).slice(1, last, x.size, -1);
-    return correlate(left, matrix_transpose(filter_spectra(mirrored)),
-                     covering(conv.batch, y.input, x.input), last - y.before, last - x.before);
+    return correlate(left, matrix_transpose(filter_spectra(mirrored(right))), blocks,
+                     mirrored_padding(y), mirrored_padding(x));
   }
-  const WinogradBlocks blocks = output_blocks(conv);
   const Tensor inputs = image_spectra(Transform::kInput, left, blocks, y.before, x.before);
   const Tensor gradients = image_spectra(Transform::kOutputGradient, right, blocks, 0, 0);
   return apply(Transform::kFilterGradient, matmul(matrix_transpose(inputs), gradients),
                {.batch = conv.in_channels}, left.dtype());
+}
+
+Tensor fused_winograd(ConvPass pass, const ConvShape& conv, const Tensor& image,
+                      const Tensor& filter) {
+  const FusedWinograd shape = fused_winograd_shape(pass, conv);
+  const Tensor source = pass == ConvPass::kForward ? filter : matrix_transpose(mirrored(filter));
+  const Tensor packed = compute(packed_filter_generator(shape), {source}, DType::kFloat32,
+                                shape.packed_filter_shape());
+  return compute(fused_winograd_generator(shape), {image, packed}, image.dtype(),
+                 {shape.batch, shape.height, shape.width, shape.filters});
 }
 
 }  // namespace anygpu

@@ -1,6 +1,7 @@
 #include "ops/conv.h"
 
 #include "ops/product_support.h"
+#include "ops/winograd_choice.h"
 
 namespace anygpu::testing {
 namespace {
@@ -171,6 +172,120 @@ TEST(Conv, Winograd) {
         kTolerance);
   check(*open_engine("vulkan", "winograd=on"), padded, false, kTolerance);
   check(*open_engine("interpreter", "winograd=on,architecture=cpu"), padded, false, kTolerance);
+}
+
+TEST(Conv, WinogradTransformsWithEachVectorWidth) {
+  for (const char* architecture : {"nvidia", "intel"}) {
+    check(*open_engine("interpreter", text("winograd=on,architecture={}", architecture)),
+          {{1, 5, 6, 8}, {3, 3, 8, 12}, {.padding = kSame}}, false, 5e-4);
+  }
+}
+
+// F(2x2, 3x3) only adds and halves, so it is exact on small numbers. The filter's gradient takes
+// the direct form at these sizes.
+const Case kFusedCases[] = {
+    {{3, 9, 7, 16}, {3, 3, 16, 36}, {.padding = kSame}},
+    {{1, 5, 12, 11}, {3, 3, 11, 6}, {}},
+    {{1, 1, 4, 5}, {3, 3, 5, 7}, {{}, {}, kExplicit, {4, 0, 1, 3}}},
+};
+
+// The interpreter checks each address and alignment. A Radeon prefetches filters, and NVIDIA not.
+TEST(FusedWinograd, OddSizesAndAnyStrides) {
+  for (const char* more : {"architecture=rdna", "architecture=nvidia,narrow_reach=0"}) {
+    const auto engine =
+        open_engine("interpreter", text("fused_winograd=on,max_shared_bytes=32768,{}", more));
+    for (const Case& test : kFusedCases) check(*engine, test);
+    check(*engine, kFusedCases[1], /*strided=*/true);
+  }
+}
+
+TEST(FusedWinograd, HalfPrecision) {
+  const auto engine = open_engine("interpreter", "fused_winograd=on");
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16})
+    check(*engine, kFusedCases[2], false, 0, dtype);
+}
+
+TEST(FusedWinograd, OnBothDrivers) {
+  for (const char* device : {"vulkan", "opencl"}) {
+    const Case& test = kFusedCases[0];
+    const Reference want(test);
+    const auto engine = open_engine(device, "fused_winograd=on");
+    const Tensor x = floats(*engine, test.input, want.x), w = floats(*engine, test.filter, want.w);
+    expect_elements(conv(x, w, test.options), want.y);
+    EXPECT_EQ(engine->stats().launches, 2) << device;
+  }
+}
+
+TEST(FusedWinograd, TakesAnEpilogueAndStoresNoTransformedImage) {
+  const Case test{{1, 32, 32, 8}, {3, 3, 8, 8}, {.padding = kSame}};
+  Reference want(test);
+  const auto engine = open_engine("interpreter", "fused_winograd=on");
+  const Tensor x = floats(*engine, test.input, want.x), w = floats(*engine, test.filter, want.w);
+  const std::vector<float> bias = small_numbers({8}, 4);
+  const auto activation = [](Value y, Value b) { return max(y + b, 0); };
+  const Tensor result =
+      map(DType::kFloat32, activation, conv(x, w, test.options), floats(*engine, {8}, bias));
+  for (size_t i = 0; i < want.y.size(); ++i) want.y[i] = std::max(want.y[i] + bias[i % 8], 0.0F);
+  expect_elements(result, want.y);
+  EXPECT_EQ(engine->stats().launches, 2);
+  EXPECT_LT(engine->stats().peak_bytes, 3 * x.bytes());
+}
+
+// Threads that stand for padding load the nearest pixel and the last channel, and must drop them.
+TEST(FusedWinograd, AnInfinityOrANanReachesOnlyTheOutputsThatReadIt) {
+  const Shape input{2, 5, 7, 5}, filter{3, 3, 5, 6};
+  std::vector<float> x = small_numbers(input, 1);
+  x.front() = NAN;
+  x[x.size() / 4] = -INFINITY;
+  x.back() = INFINITY;
+  const auto result = [&](const char* switches) {
+    const auto engine = open_engine("interpreter", switches);
+    return conv(floats(*engine, input, x), floats(*engine, filter, small_numbers(filter, 2)),
+                {{}, {}, kExplicit, {4, 1, 1, 4}})
+        .to_vector<float>();
+  };
+  const std::vector<float> fused = result("fused_winograd=on"), direct = result("winograd=off");
+  for (size_t i = 0; i < direct.size(); ++i) {
+    ASSERT_EQ(std::isfinite(fused[i]), std::isfinite(direct[i])) << i;
+    ASSERT_TRUE(!std::isfinite(direct[i]) || fused[i] == direct[i]) << i;
+  }
+}
+
+TEST(WinogradChoice, FollowsTheShapeTheDeviceAndTheSwitches) {
+  using enum WinogradForm;
+  struct Row {
+    const char* switches;
+    int64_t side;
+    int64_t channels;
+    WinogradForm expected;
+    ConvPass pass = ConvPass::kForward;
+  };
+  const Row rows[] = {
+      {"", 256, 64, kFused},
+      {"", 256, 64, kFused, ConvPass::kInputGradient},
+      {"", 64, 512, kThreePass},
+      {"", 64, 512, kThreePass, ConvPass::kFilterGradient},
+      {"", 256, 8, kNone},
+      {"", 4, 64, kNone},
+      {"fused_winograd=on", 4, 8, kFused},
+      {"fused_winograd=on", 4, 8, kNone, ConvPass::kFilterGradient},
+      {"fused_winograd=on,winograd=off", 256, 64, kNone},
+      {"fused_winograd=off", 256, 32, kNone},
+      {"fused_winograd=on,max_shared_bytes=16384", 256, 32, kNone},
+      {"fused_winograd=on,max_group_size=128", 256, 32, kNone},
+      {"chip=8086:56a0", 256, 32, kNone},
+  };
+  for (const Row& row : rows) {
+    const TestSwitches switches(text("chip=1002:73ff,{}", row.switches));
+    DeviceInfo device = open_engine("interpreter", text("chip=1002:73ff,{}", row.switches))->info();
+    device.memory_bytes = uint64_t{8} << 30;
+    const ConvShape shape{
+        .in_channels = row.channels,
+        .out_channels = row.channels,
+        .window = resolve_window({row.side, row.side}, {3, 3}, {.padding = kSame})};
+    EXPECT_EQ(choose_winograd(row.pass, shape, DType::kFloat32, device, switches), row.expected)
+        << row.switches << " " << row.side << " " << row.channels;
+  }
 }
 
 TEST(Conv, EmptyOperandsGiveZeros) {
