@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "device/generations.h"
 #include "ir/elements.h"
 #include "ir/index_type.h"
 #include "kernels/map.h"
@@ -31,8 +30,6 @@ static_assert(kGroupTiles == kGroupFilters && kThreads == kPoints * kVectors * k
 constexpr int kHalfPitch = kPoints * kHalf, kChannelPitch = kHalves * kHalfPitch;
 constexpr int kStepElements = kStepChannels * kChannelPitch, kSharedElements = 2 * kStepElements;
 
-// From here on, a thread has the room to load the next filters too while it multiplies.
-constexpr int kRegistersToPrefetchFilters = 160;
 // A launch can be cut only between workgroups, and lavapipe ends a loop after 65,535 passes.
 constexpr int64_t kMostChannels = 32768;
 
@@ -113,90 +110,107 @@ class TileOrder {
 };
 
 // Brings the image into shared memory. A thread loads and transforms one channel of one tile's
-// patch, so eight neighbours load consecutive elements.
+// patch, so eight neighbours load consecutive elements. `first` is the first channel of a step.
 class ImageStage {
  public:
   ImageStage(const FusedWinograd& conv, const Table& image, const TileOrder& order,
              Value first_tile, ir::Array shared);
 
-  // Starts the loads of the step that begins at this channel.
+  // Starts the loads.
   void fetch(Value first) const;
+  // Where no fetch follows. Without it, the old elements would stay in registers during publish().
+  void discard() const {
+    for (const ir::Variable& element : bits_) element.set(0);
+  }
   void publish(Value first) const;
-
-  // `vector` counts through the points. The threads that publish at once differ in their channel,
-  // so that permutes the vectors among the banks.
-  Value read(int channel, int half, Value vector) const {
-    return shared_.load(
-        ramp((vector ^ channel) * kLanes + (channel * kChannelPitch + half * kHalfPitch), kLanes));
+  // The vector at that place of a half.
+  Value read(Value first, int channel, int half, Value place) const {
+    const Value start = ir::assume_multiple(swizzled(place, first, channel), kLanes);
+    return shared_.load(ramp(start + (channel * kChannelPitch + half * kHalfPitch), kLanes));
   }
 
  private:
+  // The threads that publish at once differ in their channel, so that permutes the vectors among
+  // the banks. The step does too, or compilers would keep all eight addresses in registers.
+  static Value swizzled(Value place, Value first, Value channel) {
+    const Value step =
+        ir::divide_by_constant(convert(first, DType::kInt32), kStepChannels).quotient;
+    return place ^ (((step + channel) & (kStepChannels - 1)) * kLanes);
+  }
+  Value channel_exists(Value first) const { return first + channel_ < channel_count_; }
+
   const Table& image_;
   ir::Array shared_;
-  // Undefined if all steps are whole.
   Value channel_count_;
   Value channel_;
-  // Parts of the addresses, by row and by column of the patch. Padding reads some other pixel.
-  Values row_starts_, column_starts_;
-  Values row_exists_, column_exists_;
-  // For the even points and the odd ones.
-  Values targets_;
+  // The addresses of the patch and of the image's last element, and the image's strides.
+  Value corner_, last_, down_, across_;
+  // A bit for each pixel of the patch that is no padding. NVIDIA has too few predicate registers.
+  Value pixels_;
+  // The place of the first point, before the swizzle.
+  Value target_;
   // As loaded. Converting or masking them at once would wait for memory before the multiplies.
   std::vector<ir::Variable> bits_;
 };
 
 ImageStage::ImageStage(const FusedWinograd& conv, const Table& image, const TileOrder& order,
                        Value first_tile, ir::Array shared)
-    : image_(image), shared_(shared) {
-  if (conv.channels % kStepChannels != 0) channel_count_ = ir::size(conv.channels);
+    : image_(image), shared_(shared), channel_count_(ir::size(conv.channels)) {
   Value tile = ir::local_id();
   channel_ = take_digit(tile, kStepChannels);
   // Past the end, threads repeat the last tile. No sum that meets those is stored.
   const TileOrder::Corner corner = order.locate(min(first_tile + tile, order.count() - 1));
 
   const Layout& layout = image.layout();
-  const Value start = ir::size(layout.offset) + corner.image * ir::size(layout.strides[0]);
   const Value top = corner.y - ir::size(conv.top), left = corner.x - ir::size(conv.left);
   const Value height = ir::size(layout.shape[1]), width = ir::size(layout.shape[2]);
-  const Value down = ir::size(layout.strides[1]), across = ir::size(layout.strides[2]);
+  Value rows = ir::constant(DType::kInt32, 0), columns = rows;
   for (int i = 0; i < kPatchSide; ++i) {
-    row_exists_.push_back(in_range(top + i, height));
-    column_exists_.push_back(in_range(left + i, width));
-    row_starts_.push_back(start + clamp(top + i, 0, height - 1) * down);
-    column_starts_.push_back(clamp(left + i, 0, width - 1) * across);
+    rows = rows | (convert(in_range(top + i, height), DType::kInt32) << (i * kPatchSide));
+    columns = columns | (convert(in_range(left + i, width), DType::kInt32) << i);
   }
+  pixels_ = rows * columns;
+  last_ = ir::size(layout.limit() - 1);
+  down_ = ir::size(layout.strides[1]);
+  across_ = ir::size(layout.strides[2]);
+  corner_ = ir::size(layout.offset) + corner.image * ir::size(layout.strides[0]) + top * down_ +
+            left * across_ + ir::times_stride(channel_, layout.strides[3]);
 
-  const Value lane = take_digit(tile, kLanes), vector = take_digit(tile, kVectors);
-  for (const int odd : {0, 1}) {
-    targets_.push_back(channel_ * kChannelPitch + tile * kHalfPitch +
-                       ((vector + odd * kVectors) ^ channel_) * kLanes + lane);
-  }
+  const Value within = take_digit(tile, kHalf);
+  target_ = channel_ * kChannelPitch + tile * kHalfPitch + within;
   const Value zero = ir::constant(compute_type(ir::stored_type(image.stored_dtype())), 0);
   for (int i = 0; i < kPoints; ++i) bits_.emplace_back(zero);
 }
 
 void ImageStage::fetch(Value first) const {
-  Value channel = first + channel_;
-  if (channel_count_.defined()) channel = min(channel, channel_count_ - 1);
-  const Value offset = ir::times_stride(channel, image_.layout().strides[3]);
+  // Without the select, compilers would keep the patch's 16 addresses in registers.
+  const Value start = select(channel_exists(first),
+                             corner_ + ir::times_stride(first, image_.layout().strides[3]), 0);
+  const DType type = start.type(), unsigned_type = unsigned_of_size(size_of(type));
   for (int y = 0; y < kPatchSide; ++y) {
-    const Value row = row_starts_[y] + offset;
-    for (int x = 0; x < kPatchSide; ++x)
-      bits_[y * kPatchSide + x].set(image_.array().load(row + column_starts_[x]));
+    for (int x = 0; x < kPatchSide; ++x) {
+      // Padding reads some other element, which takes no registers to choose.
+      const Value wanted = bitcast(start + (down_ * y + across_ * x), unsigned_type);
+      const Value address = bitcast(min(wanted, bitcast(last_, unsigned_type)), type);
+      bits_[y * kPatchSide + x].set(image_.array().load(address));
+    }
   }
 }
 
 void ImageStage::publish(Value first) const {
   const DType stored = image_.stored_dtype();
-  const Value channel_exists =
-      channel_count_.defined() ? first + channel_ < channel_count_ : Value();
+  const Value pixels = select(channel_exists(first), pixels_, 0);
   const Values points = transform_square(kPatchSide, transform_image, [&](int y, int x) {
-    const Value exists = channel_exists && row_exists_[y] && column_exists_[x];
+    const Value exists = (pixels & (1 << (y * kPatchSide + x))) != 0;
     const Value bits = select(exists, bits_[y * kPatchSide + x].get(), 0);
     return ir::cast(ir::decode(bits, stored), stored, image_.dtype());
   });
-  for (int point = 0; point < kPoints; ++point)
-    shared_.store(targets_[point % 2] + point / 2 * 2 * kHalf, points[point]);
+  // The swizzle stays within a pair of points.
+  const Value even = swizzled(target_, first, channel_), odd = even ^ kHalf;
+  for (int point = 0; point < kPoints; point += 2) {
+    shared_.store(even + point * kHalf, points[point]);
+    shared_.store(odd + point * kHalf, points[point + 1]);
+  }
 }
 
 // Copies the transformed filter into shared memory, whose order it has.
@@ -206,24 +220,24 @@ class FilterStage {
       : packed_(packed), shared_(shared), place_(ir::local_id() * kLanes) {
     const Layout& layout = packed.layout();
     start_ = ir::size(layout.offset) + block * ir::size(layout.shape[1] * kChannelPitch) + place_;
-    const Value zero = splat(ir::constant(DType::kFloat32, 0), kLanes);
-    for (ir::Variable& vector : vectors_) vector = ir::Variable(zero);
   }
 
-  void fetch(Value first) const {
+  Values load(Value first) const {
     const Value start = start_ + first * kChannelPitch;
-    for (int i = 0; i < vectors_.size(); ++i)
-      vectors_[i].set(packed_.load(ramp(start + i * kSweep, kLanes)));
+    Values vectors;
+    for (int done = 0; done < kStepElements; done += kSweep)
+      vectors.push_back(packed_.load(ramp(start + done, kLanes)));
+    return vectors;
   }
 
-  void publish() const {
-    for (int i = 0; i < vectors_.size(); ++i)
-      shared_.store(ramp(place_ + (kStepElements + i * kSweep), kLanes), vectors_[i].get());
+  void publish(const Values& vectors) const {
+    for (int i = 0; i < vectors.size(); ++i)
+      shared_.store(ramp(place_ + (kStepElements + i * kSweep), kLanes), vectors[i]);
   }
 
-  Value read(int channel, int half, Value vector) const {
+  Value read(int channel, int half, Value place) const {
     const int row = kStepElements + channel * kChannelPitch + half * kHalfPitch;
-    return shared_.load(ramp(vector * kLanes + row, kLanes));
+    return shared_.load(ramp(place + row, kLanes));
   }
 
  private:
@@ -233,7 +247,6 @@ class FilterStage {
   ir::Array shared_;
   Value place_;
   Value start_;
-  std::array<ir::Variable, kStepElements / kSweep> vectors_;
 };
 
 // One thread's 8x8 sums, all of one point.
@@ -254,16 +267,16 @@ class Sums {
     for (ir::Variable& sum : sums_) sum = ir::Variable(zero);
   }
 
-  void accumulate(const ImageStage& image, const FilterStage& filter) const {
-    const Value tile_vector = point_ * kVectors + tile_vector_;
-    const Value filter_vector = point_ * kVectors + filter_vector_;
+  void accumulate(const ImageStage& image, const FilterStage& filter, Value first) const {
+    const Value tile_place = point_ * kHalf + tile_vector_ * kLanes;
+    const Value filter_place = point_ * kHalf + filter_vector_ * kLanes;
     Values sums;
     for (const ir::Variable& sum : sums_) sums.push_back(sum.get());
     for (int channel = 0; channel < kStepChannels; ++channel) {
       Values tiles, filters;
       for (int half = 0; half < kHalves; ++half) {
-        tiles.push_back(image.read(channel, half, tile_vector));
-        filters.push_back(filter.read(channel, half, filter_vector));
+        tiles.push_back(image.read(first, channel, half, tile_place));
+        filters.push_back(filter.read(channel, half, filter_place));
       }
       for (int i = 0; i < sums.size(); ++i) {
         const int tile = i / kHalves;
@@ -350,23 +363,18 @@ Grid build_fused(const FusedWinograd& conv, Ports& ports) {
   const FilterStage filter(ports.inputs[1], group.remainder, shared);
   const Sums sums;
 
-  const bool prefetches_filters =
-      generation_of(ports.device).registers >= kRegistersToPrefetchFilters;
-  const Value end = ir::size(round_up(conv.channels, kStepChannels));
+  const Value end = ir::size(conv.channels);
   image.fetch(ir::to_index(0));
-  filter.fetch(ir::to_index(0));
   ir::loop(0, end, kStepChannels, [&](Value first) {
+    // The filter comes from the cache. To prefetch it too would take 16 more registers.
+    const Values weights = filter.load(first);
     image.publish(first);
-    filter.publish();
+    filter.publish(weights);
     ir::barrier();
     const Value next = first + kStepChannels;
-    when(next < end, [&] {
-      image.fetch(next);
-      if (prefetches_filters) filter.fetch(next);
-    });
-    sums.accumulate(image, filter);
-    // In a branch, this would keep the old vectors in registers all through the multiplies.
-    if (!prefetches_filters) filter.fetch(min(next, end - kStepChannels));
+    when(
+        next < end, [&] { image.fetch(next); }, [&] { image.discard(); });
+    sums.accumulate(image, filter, first);
     ir::barrier();
   });
 

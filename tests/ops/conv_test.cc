@@ -184,14 +184,14 @@ TEST(Conv, WinogradTransformsWithEachVectorWidth) {
 // F(2x2, 3x3) only adds and halves, so it is exact on small numbers. The filter's gradient takes
 // the direct form at these sizes.
 const Case kFusedCases[] = {
-    {{3, 9, 7, 16}, {3, 3, 16, 36}, {.padding = kSame}},
+    {{3, 9, 7, 72}, {3, 3, 72, 36}, {.padding = kSame}},
     {{1, 5, 12, 11}, {3, 3, 11, 6}, {}},
     {{1, 1, 4, 5}, {3, 3, 5, 7}, {{}, {}, kExplicit, {4, 0, 1, 3}}},
 };
 
-// The interpreter checks each address and alignment. A Radeon prefetches filters, and NVIDIA not.
+// The interpreter checks each address and alignment.
 TEST(FusedWinograd, OddSizesAndAnyStrides) {
-  for (const char* more : {"architecture=rdna", "architecture=nvidia,narrow_reach=0"}) {
+  for (const char* more : {"", "narrow_reach=0"}) {
     const auto engine =
         open_engine("interpreter", text("fused_winograd=on,max_shared_bytes=32768,{}", more));
     for (const Case& test : kFusedCases) check(*engine, test);
@@ -231,7 +231,7 @@ TEST(FusedWinograd, TakesAnEpilogueAndStoresNoTransformedImage) {
   EXPECT_LT(engine->stats().peak_bytes, 3 * x.bytes());
 }
 
-// Threads that stand for padding load the nearest pixel and the last channel, and must drop them.
+// Threads that stand for padding load some other element, and must drop it.
 TEST(FusedWinograd, AnInfinityOrANanReachesOnlyTheOutputsThatReadIt) {
   const Shape input{2, 5, 7, 5}, filter{3, 3, 5, 6};
   std::vector<float> x = small_numbers(input, 1);
