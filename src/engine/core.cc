@@ -25,6 +25,7 @@ Core::~Core() {
   memory_.stop_ageing();
   tape_.clear();
   executor_.clear();
+  memory_.derived().give_up();
   try {
     runtime_.device().finish();
   } catch (const Error& error) {

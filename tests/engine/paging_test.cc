@@ -3,6 +3,8 @@
 
 #include <random>
 
+#include "device/refusal.h"
+#include "engine/capture/replay.h"
 #include "support/errors.h"
 #include "support/steps.h"
 
@@ -18,6 +20,8 @@ struct Card {
   // Of each 100 allocations that would fit, so many are refused anyway.
   int refused_percent = 0;
   std::minstd_rand random;
+  // After so many more, it refuses every launch.
+  int64_t launches_left = INT64_MAX;
   uint64_t taken = 0;
   uint64_t most_taken = 0;
 };
@@ -34,6 +38,7 @@ class CardDevice : public Device {
     return std::make_unique<Counted>(card_, bytes, device_->allocate(bytes));
   }
   void launch(const Launch& launch) override {
+    if (card_.launches_left-- <= 0) refuse(Code::kInternal, "the card refuses");
     std::vector<Region> bindings;
     for (const Region& region : launch.bindings) bindings.push_back(inner(region));
     device_->launch(
@@ -186,6 +191,74 @@ TEST(Paging, TrainingRecoversFromRefusalsAtRandomPoints) {
   EXPECT_GT(refusals, 2 * kSeeds);
   EXPECT_GT(halfway, kSeeds / 2);
   EXPECT_GT(paged_runs, kSeeds / 4);
+}
+
+// 8 * x * w for uniform tensors, of which two launches depend on the weight alone.
+Tensor infer(const Tensor& x, const Tensor& w) {
+  const auto body = [](Engine&, const Tensors& in) {
+    const Tensor derived = neighbour_sums(neighbour_sums(in[1]));
+    return Tensors{times(neighbour_sums(in[0]), derived)};
+  };
+  return replay(x.engine(), Hash(), {x, w}, body, {1}).results.value()[0];
+}
+
+Tensor uniform(Engine& engine, int value) {
+  return floats(engine, {1, 512}, std::vector<float>(512, static_cast<float>(value)));
+}
+
+TEST(Paging, KeptWeightsAreNeverStaleOnACardThatRefusesMemory) {
+  int refusals = 0, reuses = 0;
+  for (int seed = 1; seed <= 24; ++seed) {
+    std::mt19937 random(seed);
+    Card card{.random = std::minstd_rand(seed)};
+    Engine engine = open_on(card, text("max_allocation={}", 4 * kKiB));
+    const Tensor x = uniform(engine, 1), w = uniform(engine, 1);
+    int weight = 1;
+    const auto step = [&] {
+      if (random() % 6 == 0) {
+        add_in_place(w, x);
+        ++weight;
+      }
+      const uint64_t launches = engine.stats().launches;
+      EXPECT_EQ(infer(x, w).to_vector<float>().back(), 8 * weight) << seed;
+      reuses += engine.stats().launches == launches + 1;
+    };
+    Tensors others;
+    for (int count = 0; count < 30; ++count) {
+      card.capacity = random() % (24 * kKiB);
+      card.refused_percent = random() % 3 == 0 ? 50 : 0;
+      others.resize(random() % 4);
+      const std::optional<Error> error = caught([&] {
+        others.push_back(uniform(engine, 0));
+        step();
+      });
+      refusals += error.has_value();
+      EXPECT_TRUE(!error || error->code() == Code::kResourceExhausted) << error.value().what();
+    }
+  }
+  EXPECT_GT(refusals, 20);
+  EXPECT_GT(reuses, 20);
+}
+
+TEST(Paging, WeightsAreDerivedAgainAfterARefusedLaunch) {
+  for (const bool frees_the_result : {true, false}) {
+    for (int launches = 0; launches < 3; ++launches) {
+      Card card;
+      Engine engine = open_on(card, "");
+      const Tensor x = uniform(engine, 1), w = uniform(engine, 3);
+      infer(x, w);
+      card.launches_left = launches;
+      Tensor result = infer(x, w);
+      if (frees_the_result) {
+        // Nobody wants the refused launch any more.
+        result = {};
+        engine.synchronize();
+      }
+      card.launches_left = INT64_MAX;
+      for (int step = 0; step < 3; ++step) EXPECT_EQ(infer(x, w).to_vector<float>()[0], 24);
+      EXPECT_TRUE(frees_the_result || result.to_vector<float>()[0] == 24);
+    }
+  }
 }
 
 TEST(Paging, AKernelThatDoesNotFitRunsOpByOp) {

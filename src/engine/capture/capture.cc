@@ -25,7 +25,8 @@ class Capture final : public Recorder {
 
   // From now on its content on the host differs from run to run.
   void set_varying(const Storage& storage, size_t offset) { tracked_[&storage].image = offset; }
-  Captured finish(const std::vector<std::shared_ptr<Allocation>>& inputs, const Tensors& results);
+  Captured finish(const Allocations& inputs, const Tensors& results,
+                  const std::vector<int>& weights);
 
   void begin_op() override { ++op_count_; }
   void charge(const Storage& storage) override {
@@ -105,6 +106,9 @@ class Capture final : public Recorder {
   int mirror_of(Storage& storage);
   void copy_from_mirror(Storage& storage);
   void add_node(Operation operation);
+  std::vector<int> values_of_weights(const Allocations& inputs, const std::vector<int>& weights);
+  void compile(std::vector<Place> places, int buffer_count, const std::vector<int>& weights,
+               Captured& captured);
 
   Core& core_;
   const Signature& signature_;
@@ -113,6 +117,9 @@ class Capture final : public Recorder {
   HostProgram host_;
   // Each mirror's value, and its place in the upload.
   std::vector<std::pair<int, size_t>> mirrors_;
+  // As in SplittableGraph.
+  std::vector<int> constants_;
+  std::vector<int> varying_nodes_;
   int op_count_ = 0;
 };
 
@@ -148,8 +155,11 @@ int Capture::mirror_of(Storage& storage) {
   tracked.mirrored_version = storage.version;
   const size_t offset = append_aligned(host_.initial.upload, storage.host, kRegionAlignment);
   mirrors_.emplace_back(tracked.mirror, offset);
-  if (tracked.image)
+  if (tracked.image) {
     host_.steps.emplace_back(HostProgram::Copy{range_of(storage), To::kUpload, offset});
+  } else {
+    constants_.push_back(tracked.mirror);
+  }
   return tracked.mirror;
 }
 
@@ -169,9 +179,11 @@ void Capture::add_node(Operation operation) {
   Node& node = operation.node;
   std::vector<uint32_t>& words = host_.initial.words;
   const int first_word = static_cast<int>(words.size());
+  bool is_varying = false;
   pass_known_scalars(operation, [&](const View& view, int word) {
     const std::optional<size_t> image = tracked_[&operation.storage(view)].image;
     if (!image) return;
+    is_varying = true;
     const Range element{*image + view.first_byte(), static_cast<size_t>(size_of(view.dtype))};
     host_.steps.emplace_back(
         HostProgram::Copy{element, To::kWords, (first_word + word) * sizeof(uint32_t)});
@@ -196,11 +208,41 @@ void Capture::add_node(Operation operation) {
   });
   operation.note_device_writes();
   node.renumber(values, first_word);
+  if (is_varying) varying_nodes_.push_back(static_cast<int>(graph_.nodes.size()));
   graph_.nodes.push_back(std::move(node));
 }
 
-Captured Capture::finish(const std::vector<std::shared_ptr<Allocation>>& inputs,
-                         const Tensors& results) {
+// `weights` are positions among the signature's inputs. Gives the values of those that only nodes
+// read.
+std::vector<int> Capture::values_of_weights(const Allocations& inputs,
+                                            const std::vector<int>& weights) {
+  std::vector<bool> is_weight(inputs.size());
+  for (const int position : weights) is_weight[signature_.storage_of[position]] = true;
+  std::vector<int> values;
+  for (int buffer = 0; buffer < inputs.size(); ++buffer) {
+    const Storage& storage = *inputs[buffer]->storage;
+    const int value = tracked_[&storage].value;
+    if (is_weight[buffer] && storage.version == 0 && value != kNoValue) values.push_back(value);
+  }
+  return values;
+}
+
+void Capture::compile(std::vector<Place> places, int buffer_count, const std::vector<int>& weights,
+                      Captured& captured) {
+  const bool may_split = !weights.empty() && !core_.runtime().switches().is_off("derived_weights");
+  SplittableGraph whole{may_split ? graph_ : Graph(), std::move(constants_),
+                        std::move(varying_nodes_)};
+  const Plan planned = plan_capture(core_, std::move(graph_));
+  captured.schedule = compile_schedule(core_, planned, places, buffer_count, signature_.storages);
+  if (!may_split) return;
+  for (int value = 0; value < places.size(); ++value)
+    whole.is_stored.push_back(planned.layout.places[value].buffer != Place::kNowhere);
+  captured.derived =
+      DerivedWeights::create(core_, std::move(whole), weights, std::move(places), buffer_count);
+}
+
+Captured Capture::finish(const Allocations& inputs, const Tensors& results,
+                         const std::vector<int>& weights) {
   Captured captured{.op_count = op_count_};
   SharedStorages buffers;
   for (const auto& input : inputs) number_storage(buffers, input->storage);
@@ -233,18 +275,7 @@ Captured Capture::finish(const std::vector<std::shared_ptr<Allocation>>& inputs,
       place(value, {captured.upload_buffer, offset}, false);
   }
 
-  Runtime& runtime = core_.runtime();
-  const Plan planned =
-      plan(std::move(graph_), runtime.info(), {.fuse = !runtime.switches().is_off("fusion")});
-  for (int value = 0; value < places.size(); ++value) {
-    const auto [buffer, offset] = planned.layout.places[value];
-    if (buffer != Place::kNowhere) places[value] = {next_buffer() + buffer, offset};
-  }
-  for (const uint64_t bytes : planned.layout.buffers) captured.new_buffers.push_back(bytes);
-  const Runtime::Lock lock = runtime.enter();
-  runtime.on_device([&] {
-    captured.executable = core_.compiler().compile(planned, places, signature_.storages);
-  });
+  compile(std::move(places), next_buffer(), values_of_weights(inputs, weights), captured);
   captured.host = std::move(host_);
   return captured;
 }
@@ -273,10 +304,11 @@ Signature::Signature(Engine& engine, const Hash& ops, const Tensors& inputs) {
   key = hasher.finish();
 }
 
-Captured capture(Engine& engine, const Signature& signature, const Tensors& inputs, Body body) {
+Captured capture(Engine& engine, const Signature& signature, const Tensors& inputs, Body body,
+                 const std::vector<int>& weights) {
   Capture recorder(engine.core(), signature);
   Engine capturing(engine, recorder);
-  std::vector<std::shared_ptr<Allocation>> allocations;
+  Allocations allocations;
   for (int index = 0; index < signature.storages.size(); ++index) {
     allocations.push_back(
         std::make_shared<Allocation>(capturing, signature.storages[index]->bytes));
@@ -294,7 +326,7 @@ Captured capture(Engine& engine, const Signature& signature, const Tensors& inpu
     placeholders.emplace_back(allocations[signature.storage_of[index]], inputs[index].dtype(),
                               inputs[index].layout());
   }
-  return recorder.finish(allocations, body(capturing, placeholders));
+  return recorder.finish(allocations, body(capturing, placeholders), weights);
 }
 
 }  // namespace anygpu

@@ -1,9 +1,9 @@
 // Runs ops on tensors that have no memory, and keeps their work as one Graph and a HostProgram.
 #pragma once
 
+#include "engine/capture/derived_weights.h"
 #include "engine/capture/host_program.h"
 #include "engine/capture/replay.h"
-#include "engine/launch/executable.h"
 
 namespace anygpu {
 
@@ -22,7 +22,7 @@ struct Signature {
   std::vector<std::byte> image;
 };
 
-// Its buffers are the signature's storages, and then those that each run allocates.
+// Its buffers are the signature's storages, then the new ones, and then the temporaries.
 struct Captured {
   struct Result {
     int buffer;
@@ -39,7 +39,10 @@ struct Captured {
 
   // Its image starts with the signature's.
   HostProgram host;
-  Executable executable;
+  Schedule schedule;
+  // Null if it derives too little from its weights.
+  std::unique_ptr<DerivedWeights> derived;
+  // The results and the upload, which each run allocates.
   std::vector<uint64_t> new_buffers;
   // Gets the host program's upload, if there is one.
   int upload_buffer = 0;
@@ -55,6 +58,7 @@ struct CannotCapture {
 };
 
 // Plans and compiles too. Call it without the lock.
-Captured capture(Engine& engine, const Signature& signature, const Tensors& inputs, Body body);
+Captured capture(Engine& engine, const Signature& signature, const Tensors& inputs, Body body,
+                 const std::vector<int>& weights);
 
 }  // namespace anygpu

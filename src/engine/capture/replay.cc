@@ -1,5 +1,7 @@
 #include "engine/capture/replay.h"
 
+#include <numeric>
+
 #include "device/refusal.h"
 #include "engine/capture/capture.h"
 #include "engine/core.h"
@@ -7,44 +9,26 @@
 namespace anygpu {
 namespace {
 
-using Allocations = std::vector<std::shared_ptr<Allocation>>;
-
 std::shared_ptr<const Captured> find_capture(Engine& engine, const Signature& signature,
-                                             const Tensors& inputs, Body body) {
+                                             const Tensors& inputs, Body body,
+                                             const std::vector<int>& weights) {
   Core& core = engine.core();
   Runtime::Lock lock = core.runtime().enter();
   if (const auto* known = core.captures().find(signature.key)) return *known;
   lock.unlock();
-  auto made = std::make_shared<const Captured>(capture(engine, signature, inputs, body));
+  auto made = std::make_shared<const Captured>(capture(engine, signature, inputs, body, weights));
   if (core.runtime().switches().is_off("plan_cache")) return made;
   constexpr size_t kBytesPerWeight = 256;
   const HostProgram& host = made->host;
   const size_t bytes = host.initial.image.size() + host.initial.upload.size();
+  const size_t weight = made->schedule.executable.weight() + host.steps.size() +
+                        bytes / kBytesPerWeight + (made->derived ? made->derived->weight() : 0);
   lock.lock();
-  return core.captures().add(
-      signature.key, made, made->executable.weight() + host.steps.size() + bytes / kBytesPerWeight);
+  return core.captures().add(signature.key, made, weight);
 }
 
-// Gives every buffer that a launch binds its region and its content. May unlock, but not once the
-// first has its region.
-void prepare_buffers(Core& core, const Captured& captured, const SharedStorages& buffers,
-                     const std::vector<std::byte>& upload) {
-  if (!upload.empty())
-    core.transfers().write(*buffers[captured.upload_buffer], 0, upload.size(), upload.data());
-  Storages bound;
-  for (int buffer = 0; buffer < buffers.size(); ++buffer) {
-    if (captured.executable.use_of(buffer) == Executable::Use::kNone) continue;
-    core.transfers().bring_to_device(*buffers[buffer]);
-    bound.push_back(buffers[buffer].get());
-  }
-  bool fits = false;
-  core.runtime().on_device([&] {
-    fits = std::ranges::all_of(bound, [&](Storage* storage) {
-      return core.memory().pager().place_without_paging(*storage);
-    });
-  });
-  if (!fits) fail(Code::kResourceExhausted, "anygpu: the plan's buffers do not fit together");
-  for (Storage* storage : bound) storage->last_use = std::max(storage->last_use, Tape::kBeforeAll);
+uint64_t total(const std::vector<uint64_t>& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), uint64_t{0});
 }
 
 void note_writes(const Captured& captured, const SharedStorages& buffers,
@@ -62,13 +46,147 @@ void note_writes(const Captured& captured, const SharedStorages& buffers,
   }
 }
 
+// One run of a capture, from its inputs to the executor. All of it needs the lock.
+class Run {
+ public:
+  Run(Engine& engine, std::shared_ptr<const Captured> captured, Signature& signature,
+      const Tensors& inputs, HostRun& host)
+      : engine_(engine),
+        core_(engine.core()),
+        captured_(std::move(captured)),
+        host_(host),
+        buffers_(std::move(signature.storages)),
+        allocations_(buffers_.size()) {
+    for (int input = 0; input < inputs.size(); ++input)
+      allocations_[signature.storage_of[input]] = inputs[input].allocation();
+  }
+
+  // Gives the results. If it throws, nothing has been queued.
+  Tensors enqueue();
+
+ private:
+  void add_buffer(std::shared_ptr<Allocation> allocation) {
+    buffers_.push_back(allocation->storage);
+    allocations_.push_back(std::move(allocation));
+  }
+  void add_buffers(const std::vector<uint64_t>& sizes) {
+    for (const uint64_t bytes : sizes) add_buffer(std::make_shared<Allocation>(engine_, bytes));
+  }
+  void prepare(const Schedule& schedule);
+  const Schedule* prepare_split(const SplitProgram& split, const Storages& sources,
+                                const Stamps& stamps);
+  const Schedule* try_split(const SplitProgram& split, const Storages& sources,
+                            const Stamps& stamps);
+  Tensors hand_over(std::shared_ptr<const Executable> executable);
+
+  Engine& engine_;
+  Core& core_;
+  const std::shared_ptr<const Captured> captured_;
+  HostRun& host_;
+  SharedStorages buffers_;
+  Allocations allocations_;
+};
+
+Tensors Run::enqueue() {
+  const std::shared_ptr<const SplitProgram> split =
+      captured_->derived ? captured_->derived->choose(core_, buffers_) : nullptr;
+  Storages sources;
+  if (split) {
+    for (const int buffer : split->sources) sources.push_back(buffers_[buffer].get());
+  }
+  // Before the flush, so that each write which they count runs before this work.
+  const Stamps stamps = stamps_of(sources);
+  // It may write the inputs, and what it frees may be needed here.
+  core_.tape().flush(Flush::kAll);
+  add_buffers(captured_->new_buffers);
+  if (const std::vector<std::byte>& upload = host_.state.upload; !upload.empty())
+    core_.transfers().write(*buffers_[captured_->upload_buffer], 0, upload.size(), upload.data());
+
+  if (const Schedule* schedule = split ? try_split(*split, sources, stamps) : nullptr)
+    return hand_over({split, &schedule->executable});
+  prepare(captured_->schedule);
+  return hand_over({captured_, &captured_->schedule.executable});
+}
+
+// Adds the temporaries, and gives every buffer that a launch binds its region and its content. May
+// unlock, but not once the first has its region.
+void Run::prepare(const Schedule& schedule) {
+  add_buffers(schedule.temporaries);
+  Storages bound;
+  for (int buffer = 0; buffer < buffers_.size(); ++buffer) {
+    if (schedule.executable.use_of(buffer) == Executable::Use::kNone) continue;
+    core_.transfers().bring_to_device(*buffers_[buffer]);
+    bound.push_back(buffers_[buffer].get());
+  }
+  bool fits = false;
+  core_.runtime().on_device([&] { fits = core_.memory().place_without_paging(bound); });
+  if (!fits) fail(Code::kResourceExhausted, "anygpu: the plan's buffers do not fit together");
+  for (Storage* storage : bound) storage->last_use = std::max(storage->last_use, Tape::kBeforeAll);
+}
+
+// Null if memory is too short to keep anything, or if another thread has written a source.
+const Schedule* Run::prepare_split(const SplitProgram& split, const Storages& sources,
+                                   const Stamps& stamps) {
+  DerivedStore& store = core_.memory().derived();
+  if (const Allocations kept = store.find(split.key, stamps); !kept.empty()) {
+    for (const std::shared_ptr<Allocation>& buffer : kept) add_buffer(buffer);
+    prepare(split.reusing);
+    return stamps_of(sources) == stamps ? &split.reusing : nullptr;
+  }
+  if (store.sits_out()) return nullptr;
+  store.make_room(total(split.kept_buffers));
+  if (!core_.memory().has_plenty_after(total(split.kept_buffers) +
+                                       total(split.deriving.temporaries))) {
+    store.pause();
+    return nullptr;
+  }
+  add_buffers(split.kept_buffers);
+  Allocations kept(allocations_.end() - std::ssize(split.kept_buffers), allocations_.end());
+  prepare(split.deriving);
+  if (stamps_of(sources) != stamps) return nullptr;
+  for (const std::shared_ptr<Allocation>& buffer : kept) buffer->storage->note_device_write();
+  store.add(split.key, sources, std::move(kept));
+  return &split.deriving;
+}
+
+// As prepare_split(), but where that fails, it leaves the memory to the whole program.
+const Schedule* Run::try_split(const SplitProgram& split, const Storages& sources,
+                               const Stamps& stamps) {
+  const size_t count = buffers_.size();
+  try {
+    if (const Schedule* schedule = prepare_split(split, sources, stamps)) return schedule;
+  } catch (const Error& error) {
+    if (error.code() != Code::kResourceExhausted) throw;
+    core_.memory().derived().pause();
+  }
+  allocations_.resize(count);
+  buffers_.resize(count);
+  return nullptr;
+}
+
+Tensors Run::hand_over(std::shared_ptr<const Executable> executable) {
+  Tensors results;
+  results.reserve(captured_->results.size());
+  for (const auto& [buffer, dtype, layout] : captured_->results)
+    results.emplace_back(allocations_[buffer], dtype, layout);
+  allocations_.clear();
+  host_.commit();
+  note_writes(*captured_, buffers_, host_.state.image);
+  core_.runtime().stats().ops += captured_->op_count;
+  core_.memory().set_resting(false);
+  core_.executor().enqueue(std::move(executable), std::move(buffers_),
+                           std::move(host_.state.words));
+  return results;
+}
+
 }  // namespace
 
-Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body) {
+Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body,
+                const std::vector<int>& weights) {
   Signature signature(engine, ops, inputs);
   std::shared_ptr<const Captured> captured;
   try {
-    captured = find_capture(engine, signature, inputs, body);
+    captured = find_capture(engine, signature, inputs, body, weights);
   } catch (const CannotCapture& obstacle) {
     return {.unfit_ops = {obstacle.op}};
   }
@@ -79,29 +197,7 @@ Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body bod
 
   Core& core = engine.core();
   const Runtime::Lock lock = core.runtime().enter();
-  SharedStorages buffers = std::move(signature.storages);
-  Allocations allocations(buffers.size());
-  for (int input = 0; input < inputs.size(); ++input)
-    allocations[signature.storage_of[input]] = inputs[input].allocation();
-  // It may write the inputs, and what it frees may be needed here.
-  core.tape().flush(Flush::kAll);
-  for (const uint64_t bytes : captured->new_buffers) {
-    allocations.push_back(std::make_shared<Allocation>(engine, bytes));
-    buffers.push_back(allocations.back()->storage);
-  }
-  prepare_buffers(core, *captured, buffers, host.state.upload);
-
-  Tensors results;
-  results.reserve(captured->results.size());
-  for (const auto& [buffer, dtype, layout] : captured->results)
-    results.emplace_back(allocations[buffer], dtype, layout);
-  allocations.clear();
-  host.commit();
-  note_writes(*captured, buffers, host.state.image);
-  core.runtime().stats().ops += captured->op_count;
-  core.memory().set_resting(false);
-  core.executor().enqueue({captured, &captured->executable}, std::move(buffers),
-                          std::move(host.state.words));
+  Tensors results = Run(engine, captured, signature, inputs, host).enqueue();
   try {
     core.executor().drain();
   } catch (const Refusal&) {

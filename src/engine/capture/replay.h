@@ -23,7 +23,11 @@ struct Replayed {
 };
 
 // Has the effect of `body`, or else none: where ops are unfit, and where it throws, as it does if
-// the memory for all the work at once cannot be had. `ops` identifies the body.
-Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body);
+// the memory for all the work at once cannot be had. `ops` identifies the body and `weights`.
+//
+// `weights` are the positions of the inputs that are variables or constants. While those stay
+// unchanged, what is derived from them alone is computed once.
+Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body,
+                const std::vector<int>& weights = {});
 
 }  // namespace anygpu

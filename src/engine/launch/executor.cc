@@ -65,6 +65,8 @@ void Executor::drain() {
 }
 
 void Executor::drop_unwanted_launches() {
+  // Its references would keep a refused launch wanted for ever.
+  memory_.derived().give_up();
   for (Run& run : runs_) {
     const std::vector<Executable::Launch>& launches = run.executable->launches;
     std::vector<bool> wanted;
@@ -136,7 +138,7 @@ void Executor::launch_part(const Run& run, const Executable::Launch& launch, int
   arguments.append(launch.sizes.begin(), launch.sizes.end());
   const Storages storages = launch.storages(run.buffers);
   memory_.attempt(launch.ops.empty() ? nullptr : launch.ops.back(), storages, [&] {
-    if (!memory_.pager().place(storages))
+    if (!memory_.place(storages))
       refuse(Code::kResourceExhausted, "its tensors do not fit the device's memory together");
     SmallVector<Region, 16> regions;
     for (const Executable::Binding& binding : launch.bindings) {

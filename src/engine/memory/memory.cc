@@ -9,6 +9,9 @@ namespace {
 constexpr const char* kAdviceWhenFull =
     "Use a smaller batch or tile, or close other programs that use the GPU.";
 
+// Derived weights may take one part in so many of the budget, and must leave as much free.
+constexpr uint64_t kDerivedShare = 4;
+
 const char* asking_op() { return OpScope::current() ? OpScope::current() : "a tensor"; }
 
 }  // namespace
@@ -18,7 +21,8 @@ Memory::Memory(Runtime& runtime)
       pool_(runtime.device(), memory_limit(runtime.settings(), runtime.info()),
             runtime.switches().is_off("pooling")),
       budget_(pool_, memory_limit(runtime.settings(), runtime.info())),
-      pager_(runtime.device(), pool_, runtime.stats()) {
+      pager_(runtime.device(), pool_, runtime.stats()),
+      derived_(budget_.limit() / kDerivedShare) {
   const int64_t period = runtime.switches().number("age_ms", Pool::kAgePeriod.count());
   ticker_.emplace(std::chrono::milliseconds(period), [this] { age(); });
 }
@@ -26,7 +30,12 @@ Memory::Memory(Runtime& runtime)
 void Memory::age() noexcept {
   try {
     const Runtime::Lock lock = runtime_.enter();
-    if (!is_resting_ && runtime_.is_healthy()) runtime_.on_device([&] { pager_.age(); });
+    if (is_resting_ || !runtime_.is_healthy()) return;
+    runtime_.on_device([&] {
+      derived_.age();
+      if (!derived_.is_empty() && pool_.spare_memory() == 0) derived_.give_up();
+      pager_.age();
+    });
   } catch (const std::exception& error) {
     log_message(LogLevel::kDebug, "returning idle memory: {}", error.what());
   }
@@ -38,6 +47,7 @@ void Memory::attempt(const char* const& op, const Storages& kept, FunctionRef<vo
       return action();
     } catch (const Refusal& refusal) {
       if (refusal.code() != Code::kResourceExhausted) throw;
+      derived_.give_up();
       if (pager_.shed_block(kept) == 0 && pager_.shed_block({}) == 0) throw;
     }
     action();
@@ -60,8 +70,10 @@ void Memory::charge(const Storage& storage, FunctionRef<void()> run_recorded) {
   if (!runtime_.is_healthy()) return;
   try {
     bool admitted = false;
-    runtime_.on_device(
-        [&] { attempt(OpScope::current(), {}, [&] { admitted = pager_.admit(storage); }); });
+    const auto admit = [&] {
+      admitted = pager_.admit(storage) || (derived_.give_up() && pager_.admit(storage));
+    };
+    runtime_.on_device([&] { attempt(OpScope::current(), {}, admit); });
     if (!admitted) fail_for_driver(storage.bytes);
   } catch (...) {
     budget_.release(storage.padded_bytes());
@@ -77,7 +89,7 @@ void Memory::charge_budget(const Storage& storage, FunctionRef<void()> run_recor
   };
   if (fits()) return;
   run_recorded();
-  if (fits()) return;
+  if (fits() || (derived_.give_up() && fits())) return;
   const uint64_t free = std::max(budget_.ceiling(), budget_.charged()) - budget_.charged();
   const bool looks_enough = format_bytes(free) == format_bytes(storage.bytes);
   fail(Code::kResourceExhausted,
@@ -90,6 +102,7 @@ void Memory::charge_budget(const Storage& storage, FunctionRef<void()> run_recor
 void Memory::release(const Storage& storage) {
   budget_.release(storage.padded_bytes());
   pager_.release(storage);
+  derived_.note_release(storage);
 }
 
 void Memory::require_room(const Storages& storages, FunctionRef<void()> run_recorded) {
@@ -97,12 +110,29 @@ void Memory::require_room(const Storages& storages, FunctionRef<void()> run_reco
   runtime_.on_device([&] { has_room = pager_.promise(storages); });
   if (has_room) return;
   run_recorded();
+  derived_.give_up();
   runtime_.on_device(
       [&] { attempt(OpScope::current(), {}, [&] { has_room = pager_.make_room(storages); }); });
   if (has_room) return;
   uint64_t bytes = 0;
   for (const Storage* storage : storages) bytes += storage->bytes;
   fail_for_driver(bytes);
+}
+
+bool Memory::place(const Storages& storages) {
+  return (!derived_.is_empty() && place_without_paging(storages)) || pager_.place(storages);
+}
+
+bool Memory::place_without_paging(const Storages& storages) {
+  return std::ranges::all_of(storages, [&](Storage* storage) {
+    return pager_.place_without_paging(*storage) ||
+           (derived_.give_up() && pager_.place_without_paging(*storage));
+  });
+}
+
+bool Memory::has_plenty_after(uint64_t bytes) const {
+  const uint64_t ceiling = budget_.ceiling();
+  return budget_.charged() + bytes <= ceiling - ceiling / kDerivedShare;
 }
 
 void Memory::fail_for_driver(uint64_t needed_bytes) const {

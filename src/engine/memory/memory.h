@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/memory/budget.h"
+#include "engine/memory/derived_store.h"
 #include "engine/memory/pager.h"
 #include "engine/memory/ticker.h"
 #include "engine/runtime.h"
@@ -15,6 +16,7 @@ class Memory {
 
   Pool& pool() { return pool_; }
   Pager& pager() { return pager_; }
+  DerivedStore& derived() { return derived_; }
   uint64_t limit() const { return budget_.limit(); }
 
   // Charges the budget and has the pool hold memory for it, or throws. `run_recorded` may unlock,
@@ -24,6 +26,11 @@ class Memory {
   // Makes sure that a node which binds these will be able to run, or throws. After `run_recorded`,
   // no promise may stand.
   void require_room(const Storages& storages, FunctionRef<void()> run_recorded);
+  // As in Pager, but derived weights go before anything is paged out or refused.
+  bool place(const Storages& storages);
+  bool place_without_paging(const Storages& storages);
+  // Whether so many more bytes would leave a good part of the device free.
+  bool has_plenty_after(uint64_t bytes) const;
 
   // Where the driver lacks memory of its own, returns it a block, if possible with none of `kept`,
   // and tries once more. Adds the device and the op, which the action may set, to a Refusal's
@@ -43,6 +50,7 @@ class Memory {
   Pool pool_;
   Budget budget_;
   Pager pager_;
+  DerivedStore derived_;
   bool is_resting_ = false;
   std::optional<Ticker> ticker_;
 };

@@ -17,6 +17,15 @@ struct Storage;
 // Up to this size, a storage may live on the host until a kernel needs it.
 constexpr uint64_t kSmallBytes = 1024;
 
+// Names one content of one storage. Addresses are reused, and stamps are not.
+struct Stamp {
+  uint64_t serial = 0;
+  uint64_t version = 0;
+
+  bool operator==(const Stamp&) const = default;
+};
+using Stamps = std::vector<Stamp>;
+
 class StorageOwner {
  public:
   virtual ~StorageOwner() = default;
@@ -38,11 +47,14 @@ struct Storage {
 
   uint64_t padded_bytes() const { return align_region(bytes); }
   bool is_unset() const { return !on_host && !on_device; }
+  Stamp stamp() const { return {serial, version}; }
   void note_host_write() { note_write(true); }
   void note_device_write() { note_write(false); }
 
   StorageOwner& owner;
   const uint64_t bytes;
+  // Unique in the process, and never zero.
+  const uint64_t serial = next_serial();
   // False once no tensor or address refers to it, so that only recorded work can read it.
   std::atomic<bool> alive = true;
 
@@ -59,8 +71,10 @@ struct Storage {
   bool is_read_ahead = false;
   // What the newest node wrote. Lets untyped copies match their producer.
   DType written_as = DType::kUInt32;
-  // Grows with each write.
+  // Grows with each write, as soon as that is recorded.
   uint64_t version = 0;
+  // The DerivedStore may hold something that was computed from it.
+  bool has_derived = false;
   // The numbers on the tape of the last operations that used and wrote it. Zero if there was none.
   uint64_t last_use = 0;
   uint64_t last_write = 0;
@@ -70,6 +84,10 @@ struct Storage {
   int slot = -1;
 
  private:
+  static uint64_t next_serial() {
+    static std::atomic<uint64_t> count = 0;
+    return count.fetch_add(1, std::memory_order_relaxed) + 1;
+  }
   void note_write(bool by_host) {
     on_host = by_host;
     on_device = !by_host;
@@ -81,6 +99,13 @@ struct Storage {
 // Distinct ones, such as those that a kernel binds.
 using Storages = SmallVector<Storage*, 16>;
 using SharedStorages = std::vector<std::shared_ptr<Storage>>;
+
+inline Stamps stamps_of(const Storages& storages) {
+  Stamps stamps;
+  stamps.reserve(storages.size());
+  for (const Storage* storage : storages) stamps.push_back(storage->stamp());
+  return stamps;
+}
 
 // Appends the storage unless this function has already, and returns its position. Needs the lock.
 inline int number_storage(SharedStorages& numbered, const std::shared_ptr<Storage>& storage) {
@@ -102,5 +127,7 @@ class Allocation {
   const std::shared_ptr<Storage> storage;
   std::atomic<bool> has_address = false;
 };
+
+using Allocations = std::vector<std::shared_ptr<Allocation>>;
 
 }  // namespace anygpu

@@ -60,6 +60,8 @@ void Transfers::write(Storage& storage, uint64_t offset, uint64_t bytes, const v
   for (uint64_t done = 0; done < bytes; done += kTransferChunkBytes) {
     const uint64_t chunk = std::min(kTransferChunkBytes, bytes - done);
     while (make_way(storage, chunk)) continue;
+    // Even a refused upload may have moved some bytes.
+    ++storage.version;
     upload(storage, offset + done, chunk, static_cast<const std::byte*>(data) + done);
     storage.note_device_write();
   }
