@@ -51,6 +51,13 @@ class Builder {
     return !is_in_device_memory || source.device != candidates_.graph.nodes[first].device;
   }
 
+  bool is_weight(Edge edge) const {
+    const std::string& op = candidates_.graph.nodes[edge.node].op;
+    const std::vector<Edge>& inputs = candidates_.dependencies.inputs[edge.node];
+    if ((op == "Identity" || op == "Enter") && !inputs.empty()) return is_weight(inputs[0]);
+    return op == "Const" || op == "ReadVariableOp" || op == "VariableV2";
+  }
+
   int new_input(Edge edge, int type) {
     inputs_.push_back({{edge, is_on_host(edge, type)}, type, new_value(type)});
     return inputs_.back().value;
@@ -126,6 +133,7 @@ class Builder {
     for (const auto& [port, type, value] : inputs_) {
       if (type == kResourceCode)
         program_.variables.push_back(static_cast<int>(program_.inputs.size()));
+      if (type == kResourceCode || is_weight(port.edge)) program_.weights.push_back(value);
       program_.inputs.push_back(value);
       built_.inputs.push_back(port);
       built_.input_types[port.is_on_host].push_back(type);

@@ -36,6 +36,15 @@ void scatter(const Tensors& given, const std::vector<int>& which, Tensors& value
   for (size_t i = 0; i < which.size(); ++i) values[which[i]] = given[i];
 }
 
+std::vector<int> weights_among(const std::vector<int>& inputs, const ClusterProgram& program) {
+  const std::set<int> weights(program.weights.begin(), program.weights.end());
+  std::vector<int> positions;
+  for (int position = 0; position < inputs.size(); ++position) {
+    if (weights.contains(inputs[position])) positions.push_back(position);
+  }
+  return positions;
+}
+
 }  // namespace
 
 Cluster::Cluster(ClusterProgram program)
@@ -50,6 +59,7 @@ Cluster::Cluster(ClusterProgram program)
   whole_ = {.end = static_cast<int>(members_.size()),
             .inputs = program_.inputs,
             .outputs = program_.outputs,
+            .weights = weights_among(program_.inputs, program_),
             .key = hash_of(serial_)};
   for (const auto& donation : program_.donations) whole_.inputs.push_back(donation.target);
   for (const int value : program_.outputs) last_uses_[value] = whole_.end;
@@ -109,6 +119,7 @@ std::shared_ptr<const Cluster::Segment> Cluster::segment_at(int begin) const {
       is_met[value] = true;
     });
   }
+  segment.weights = weights_among(segment.inputs, program_);
   return known = std::make_shared<const Segment>(std::move(segment));
 }
 
@@ -116,9 +127,12 @@ std::optional<Tensors> Cluster::replay_segment(Engine& engine, const Segment& se
                                                const Tensors& inputs) const {
   Replayed replayed;
   try {
-    replayed = replay(engine, segment.key, inputs, [&](Engine& capturing, const Tensors& given) {
-      return run_members(capturing, segment, given);
-    });
+    replayed = replay(
+        engine, segment.key, inputs,
+        [&](Engine& capturing, const Tensors& given) {
+          return run_members(capturing, segment, given);
+        },
+        segment.weights);
   } catch (const Refusal&) {
     throw;
   } catch (const Error& error) {

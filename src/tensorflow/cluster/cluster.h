@@ -30,6 +30,8 @@ class Cluster {
     // The values that it takes from before, and leaves for later.
     std::vector<int> inputs;
     std::vector<int> outputs;
+    // Positions among the inputs.
+    std::vector<int> weights;
     Hash key;
   };
 

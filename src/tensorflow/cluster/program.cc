@@ -13,7 +13,7 @@ using wire::field, wire::Writer;
 
 // Field numbers, by message.
 constexpr int kVersion = 1, kValueCount = 2, kInputs = 3, kOutputs = 4, kVariables = 5,
-              kDonations = 6, kMember = 7;
+              kDonations = 6, kMember = 7, kWeights = 8;
 constexpr int kNodeDef = 1, kTypeAttribute = 2, kMemberInputs = 3, kOutputTypes = 4, kNumbers = 5;
 
 constexpr int kNumbersOfMember = 4, kNumbersOfDonation = 3;
@@ -79,6 +79,7 @@ std::string serialize(const ClusterProgram& program) {
   add(writer, kInputs, program.inputs);
   add(writer, kOutputs, program.outputs);
   add(writer, kVariables, program.variables);
+  add(writer, kWeights, program.weights);
   for (const auto& [input, output, target] : program.donations)
     add(writer, kDonations, {input, output, target});
   for (const ClusterProgram::Member& member : program.members) {
@@ -104,7 +105,8 @@ ClusterProgram parse_program(std::string_view bytes) {
   ClusterProgram program{.value_count = count[0],
                          .inputs = integers(bytes, kInputs),
                          .outputs = integers(bytes, kOutputs),
-                         .variables = integers(bytes, kVariables)};
+                         .variables = integers(bytes, kVariables),
+                         .weights = integers(bytes, kWeights)};
   for (size_t at = 0; at < donations.size(); at += kNumbersOfDonation)
     program.donations.push_back({donations[at], donations[at + 1], donations[at + 2]});
   wire::for_each(bytes, kMember,

@@ -42,6 +42,8 @@ struct ClusterProgram {
   std::vector<int> outputs;
   // Positions among the inputs.
   std::vector<int> variables;
+  // The inputs that hold a variable or a constant, as values.
+  std::vector<int> weights;
   std::vector<Donation> donations;
   std::vector<Member> members;
 };
