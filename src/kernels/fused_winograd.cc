@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "device/generations.h"
 #include "ir/elements.h"
 #include "ir/index_type.h"
 #include "kernels/map.h"
@@ -30,6 +31,7 @@ static_assert(kGroupTiles == kGroupFilters && kThreads == kPoints * kVectors * k
 constexpr int kHalfPitch = kPoints * kHalf, kChannelPitch = kHalves * kHalfPitch;
 constexpr int kStepElements = kStepChannels * kChannelPitch, kSharedElements = 2 * kStepElements;
 
+constexpr int kLeastRegisters = 128;
 // A launch can be cut only between workgroups, and lavapipe ends a loop after 65,535 passes.
 constexpr int64_t kMostChannels = 32768;
 
@@ -415,6 +417,11 @@ Grid build_packed_filter(const Shape& packed, Ports& ports) {
   });
 }
 
+bool has_room_for_a_group(const DeviceInfo& device) {
+  return device.max_group_size >= kThreads &&
+         device.max_shared_bytes >= int64_t{kSharedElements} * size_of(DType::kFloat32);
+}
+
 }  // namespace
 
 Shape FusedWinograd::packed_filter_shape() const {
@@ -423,9 +430,12 @@ Shape FusedWinograd::packed_filter_shape() const {
 
 bool FusedWinograd::fits(const DeviceInfo& device) const {
   const uint64_t filter_bytes = element_count(packed_filter_shape()) * sizeof(float);
-  return device.max_group_size >= kThreads &&
-         device.max_shared_bytes >= int64_t{kSharedElements} * size_of(DType::kFloat32) &&
-         channels <= kMostChannels && filter_bytes <= device.max_allocation_bytes;
+  return has_room_for_a_group(device) && channels <= kMostChannels &&
+         filter_bytes <= device.max_allocation_bytes;
+}
+
+bool FusedWinograd::suits(const DeviceInfo& device) {
+  return has_room_for_a_group(device) && generation_of(device).registers >= kLeastRegisters;
 }
 
 Generator packed_filter_generator(const FusedWinograd& conv) {

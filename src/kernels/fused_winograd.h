@@ -14,8 +14,6 @@ struct FusedWinograd {
   // What one workgroup computes, and how many channels it takes at a time.
   static constexpr int kGroupTiles = 32, kGroupFilters = 32, kStepChannels = 8;
   static constexpr int kThreads = 256;
-  // Each thread keeps 8x8 sums.
-  static constexpr int kLeastRegisters = 128;
 
   int64_t batch;
   int64_t height;
@@ -35,6 +33,8 @@ struct FusedWinograd {
   Shape packed_filter_shape() const;
   // Whether the device has the threads and the shared memory, and a workgroup ends in time.
   bool fits(const DeviceInfo& device) const;
+  // Whether it has those, and also the registers for each thread's 8x8 sums.
+  static bool suits(const DeviceInfo& device);
 };
 
 // Takes the filter.

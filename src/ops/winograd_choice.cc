@@ -43,8 +43,8 @@ class CostModel {
 
   double fused() const {
     using Fused = FusedWinograd;
+    if (!Fused::suits(device_)) return INFINITY;
     const GpuGeneration& generation = generation_of(device_);
-    if (generation.registers < Fused::kLeastRegisters) return INFINITY;
     const Fused shape = fused_winograd_shape(pass_, conv_);
     const auto rounds = static_cast<double>(ceil_div(shape.groups(), device_.compute_units));
     const double occupancy = std::min(1.0, rounds * Fused::kThreads / generation.threads_to_fill);
