@@ -18,6 +18,7 @@ bool uses_tiles(const Check& check) {
 bool is_disabled(const std::string& fast_path, const Engine& engine) {
   // ANYGPU_DISABLE works through the switches.
   if (fast_path == "split_k") return engine.switches().number("splits", 0) == 1;
+  if (fast_path == "fused_winograd" && engine.switches().is_off("winograd")) return true;
   return engine.switches().is_off(fast_path);
 }
 

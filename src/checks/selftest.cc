@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "checks/cases.h"
 #include "checks/fast_paths.h"
+#include "checks/winograd_cases.h"
+#include "kernels/fused_winograd.h"
 
 namespace anygpu {
 namespace {
@@ -35,6 +37,10 @@ bool uses_winograd(DType dtype, const DeviceInfo& device) {
   return compute_type(dtype) == DType::kFloat32 && !has_matrices(dtype, device);
 }
 
+bool fuses_winograd(DType dtype, const DeviceInfo& device) {
+  return uses_winograd(dtype, device) && FusedWinograd::suits(device);
+}
+
 // The sizes divide no tile, and are too large for the engine to compute anything on the host. Each
 // one makes the op choose the intended algorithm as it would for a user.
 // clang-format off
@@ -51,6 +57,7 @@ constexpr ConvLayer kStrided{.batch = 2, .image = 15, .size = 3, .stride = 2, .c
 constexpr ConvLayer kPointwise{.batch = 2, .image = 9, .size = 1, .channels = 70, .filters = 35};
 constexpr ConvLayer kThin{.batch = 2, .image = 11, .size = 3, .channels = 20, .filters = 3};
 constexpr ConvLayer kWinograd{.batch = 25, .image = 6, .size = 3, .channels = 64, .filters = 68};
+constexpr ConvLayer kFusedWinograd{.batch = 3, .image = 7, .size = 3, .channels = 20, .filters = 36};
 constexpr ConvLayer kDepthwise{.batch = 3, .image = 13, .size = 3, .channels = 20, .filters = 20, .groups = 20};
 constexpr ConvLayer kStridedDepthwise{.batch = 3, .image = 13, .size = 3, .stride = 2, .channels = 10, .filters = 20, .groups = 10};
 
@@ -59,8 +66,16 @@ Case conv_of(DType dtype) { return conv_case(dtype, kLayer, kPass); }
 
 template <ConvPass kPass>
 constexpr Family winograd(const char* name) {
-  return {.name = name, .make = conv_of<kWinograd, kPass>, .kernels = "winograd matmul",
+  return {.name = name, .make = [](DType t) { return three_pass_winograd_case(t, kWinograd, kPass); },
+          .kernels = "winograd matmul",
           .fast_path = "winograd", .needs_fast_path = true, .applies = uses_winograd};
+}
+
+template <ConvPass kPass>
+constexpr Family fused_winograd(const char* name) {
+  return {.name = name, .make = [](DType t) { return fused_winograd_case(t, kFusedWinograd, kPass); },
+          .kernels = "fused_winograd",
+          .fast_path = "fused_winograd", .needs_fast_path = true, .applies = fuses_winograd};
 }
 
 constexpr Family kFamilies[] = {
@@ -99,6 +114,8 @@ constexpr Family kFamilies[] = {
     winograd<kForward>("Winograd convolution"),
     winograd<kInputGradient>("Winograd input gradient"),
     winograd<kFilterGradient>("Winograd filter gradient"),
+    fused_winograd<kForward>("Winograd convolution in one kernel"),
+    fused_winograd<kInputGradient>("Winograd input gradient in one kernel"),
     {.name = "depthwise convolution", .make = conv_of<kDepthwise, kForward>, .kernels = "depthwise"},
     {.name = "depthwise input gradient", .make = conv_of<kDepthwise, kInputGradient>,
      .kernels = "depthwise"},

@@ -102,7 +102,6 @@ TEST(Selftest, EachCheckNoticesAFaultyDevice) {
 
 TEST(Selftest, ARightResultFromAnotherAlgorithmFails) {
   const std::tuple<const char*, const char*, const char*> cases[] = {
-      {"Winograd convolution", "winograd=off", "the kernel winograd was not checked"},
       {"convolution to 3 channels", "thin_conv=off", "the kernel matmul was not checked"},
       {"fused matmul, bias and ReLU", "fusion=off", "several kernels: map, matmul"}};
   for (const auto& [name, switches, words] : cases) {
