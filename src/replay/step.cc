@@ -94,6 +94,17 @@ double difference_from_unfused(Engine& fused, Engine& unfused, const tf::GraphFi
   return error;
 }
 
+// Each graph has inputs of its own here, so one would not see another's updates of its weights.
+void forget_trained_weights(std::map<std::string, tf::GraphFile>& files) {
+  const bool trains = std::ranges::any_of(files, [](const auto& entry) {
+    const tf::GraphFile& file = entry.second;
+    return std::ranges::any_of(file.program.variables,
+                               [&](int position) { return is_float(file.inputs[position].dtype); });
+  });
+  if (!trains || files.size() == 1) return;
+  for (auto& [path, file] : files) file.program.weights.clear();
+}
+
 double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
@@ -113,6 +124,7 @@ std::vector<TimedLaunch> launches_of(const Timeline& timeline) {
 Report replay_step(const std::vector<std::string>& paths, const Options& options) {
   std::map<std::string, tf::GraphFile> files;
   for (const std::string& path : paths) files.try_emplace(path, tf::read_graph_file(path));
+  forget_trained_weights(files);
   const Candidate candidate = selected_devices()[0];
   const std::unique_ptr<Engine> engine = open_engine(candidate, true);
   Report report{

@@ -52,6 +52,8 @@ class Builder {
   }
 
   bool is_weight(Edge edge) const {
+    if (const auto found = variables_.find(edge); found != variables_.end())
+      return !found->second.assigned_by;
     const std::string& op = candidates_.graph.nodes[edge.node].op;
     const std::vector<Edge>& inputs = candidates_.dependencies.inputs[edge.node];
     if ((op == "Identity" || op == "Enter") && !inputs.empty()) return is_weight(inputs[0]);
@@ -133,7 +135,7 @@ class Builder {
     for (const auto& [port, type, value] : inputs_) {
       if (type == kResourceCode)
         program_.variables.push_back(static_cast<int>(program_.inputs.size()));
-      if (type == kResourceCode || is_weight(port.edge)) program_.weights.push_back(value);
+      if (is_weight(port.edge)) program_.weights.push_back(value);
       program_.inputs.push_back(value);
       built_.inputs.push_back(port);
       built_.input_types[port.is_on_host].push_back(type);
