@@ -127,13 +127,14 @@ TEST_F(KeptWeights, AreNotTakenForThoseOfAnotherTensorAtTheSameAddress) {
   }
 }
 
-TEST_F(KeptWeights, CostNothingWhileTheWeightsChangeAtEveryStep) {
+TEST_F(KeptWeights, CostNothingInTraining) {
   const auto training = [&](const std::string& switches) {
     open(switches);
     const Tensor x = filled(1), w = filled(0);
-    for (int step = 1; step <= 5; ++step) {
-      add_in_place(w, x);
-      EXPECT_EQ(run({x, w}).value, 4 * step);
+    // As under loss scaling, some updates are skipped.
+    for (const bool updates : {true, true, true, false, false, true, false, true}) {
+      if (updates) add_in_place(w, x);
+      EXPECT_EQ(run({x, w}).value, 4 * first(w));
     }
     const Stats stats = engine_->stats();
     return std::tuple(stats.plans, stats.launches, stats.peak_bytes, stats.bytes_in_use);
@@ -147,6 +148,8 @@ TEST_F(KeptWeights, AreKeptForAFrozenLayerBesideOneThatIsTrained) {
     add_in_place(trained, x);
     EXPECT_EQ(run({x, frozen, trained}, kTwoLayers), (Outcome{48.0F * step, step <= 2 ? 4U : 3U}));
   }
+  for (int step = 0; step < 7; ++step)
+    EXPECT_EQ(run({x, frozen, trained}, kTwoLayers), (Outcome{240, 3}));
   EXPECT_EQ(settled({x, frozen, trained}, kTwoLayers), (Outcome{240, 2}));
 }
 
@@ -156,7 +159,7 @@ TEST_F(KeptWeights, ArePlannedOnlyAFewTimesHoweverTheWeightsTakeTurns) {
   uint64_t plans = 0;
   for (int step = 0; step < 20; ++step) {
     if (step == 10) plans = engine_->stats().plans;
-    add_in_place(inputs[1 + step / 2 % 2], x);
+    if (step % 2 == 0) add_in_place(inputs[1 + step / 2 % 2], x);
     EXPECT_EQ(run(inputs, kTwoLayers).value, 16 * first(inputs[1]) * first(inputs[2]));
   }
   EXPECT_EQ(engine_->stats().plans, plans);

@@ -8,6 +8,8 @@ namespace {
 
 // A program whose weights change in ever new patterns stays with the last split.
 constexpr int kMostPrograms = 4;
+// A weight that changes in two runs in a row is being trained. Loss scaling may skip a few updates.
+constexpr int kRunsAfterTraining = 8;
 // Larger buffers would be hard to find in a pool that other work has used.
 constexpr uint64_t kMostBufferBytes = uint64_t{64} << 20;
 
@@ -27,6 +29,16 @@ std::vector<uint64_t> place_kept(const std::vector<ValueInfo>& values, int first
 
 }  // namespace
 
+bool DerivedWeights::Watch::has_settled(const Stamp& now) {
+  const Stamp before = std::exchange(last_, now);
+  if (before == Stamp()) return false;
+  const bool has_changed = before != now;
+  const bool changed_before = std::exchange(has_just_changed_, has_changed);
+  if (has_changed && (changed_before || runs_to_wait_ > 0)) runs_to_wait_ = kRunsAfterTraining;
+  if (!has_changed && runs_to_wait_ > 0) --runs_to_wait_;
+  return !has_changed && runs_to_wait_ == 0;
+}
+
 std::unique_ptr<DerivedWeights> DerivedWeights::create(Core& core, SplittableGraph graph,
                                                        const std::vector<int>& weights,
                                                        std::vector<Place> places,
@@ -37,7 +49,7 @@ std::unique_ptr<DerivedWeights> DerivedWeights::create(Core& core, SplittableGra
   made->graph_ = std::move(graph);
   made->places_ = std::move(places);
   made->buffer_count_ = buffer_count;
-  made->seen_.resize(made->weights_.size());
+  made->watches_.resize(made->weights_.size());
   return made;
 }
 
@@ -47,8 +59,7 @@ std::shared_ptr<const SplitProgram> DerivedWeights::choose(Core& core,
   std::vector<bool> is_unchanged(inputs.size());
   for (int i = 0; i < weights_.size(); ++i) {
     const int buffer = places_[weights_[i]].buffer;
-    const Stamp now = inputs[buffer]->stamp();
-    if (std::exchange(seen_[i], now) != now) continue;
+    if (!watches_[i].has_settled(inputs[buffer]->stamp())) continue;
     unchanged.push_back(weights_[i]);
     is_unchanged[buffer] = true;
   }

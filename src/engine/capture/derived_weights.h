@@ -35,6 +35,18 @@ class DerivedWeights {
   size_t weight() const { return graph_.graph.nodes.size(); }
 
  private:
+  // One weight's history.
+  class Watch {
+   public:
+    // Takes its stamp in this run, and says whether it is likely to stay so.
+    bool has_settled(const Stamp& now);
+
+   private:
+    Stamp last_;
+    bool has_just_changed_ = false;
+    int runs_to_wait_ = 0;
+  };
+
   std::shared_ptr<const SplitProgram> split(Core& core, const std::vector<int>& unchanged,
                                             const SharedStorages& inputs) const;
   void plan_for(Core& core, const std::vector<int>& unchanged, const SharedStorages& inputs);
@@ -45,8 +57,8 @@ class DerivedWeights {
   std::vector<Place> places_;
   int buffer_count_ = 0;
 
-  // By weight, from the last run.
-  Stamps seen_;
+  // By weight.
+  std::vector<Watch> watches_;
   std::shared_ptr<const SplitProgram> program_;
   // The weights that it was planned for, and the last ones for which there was none.
   std::vector<int> planned_for_;
