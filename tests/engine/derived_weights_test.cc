@@ -229,6 +229,14 @@ TEST_F(KeptWeights, ExcludeWhatIsFusedAwayAndResultsThatNeedNoData) {
   EXPECT_EQ(in_use(), before);
 }
 
+TEST_F(KeptWeights, ExcludeWhatDependsOnAScalar) {
+  const auto body = [](Engine&, const Tensors& in) {
+    return Tensors{times(in[0], doubled(in[1]))};
+  };
+  EXPECT_EQ(settled({filled(1), filled(3, 1)}, body), (Outcome{6, 2}));
+  EXPECT_EQ(engine_->stats().plans, 1);
+}
+
 TEST_F(KeptWeights, GoWithTheirWeights) {
   const Tensor x = filled(1);
   const uint64_t before = in_use();

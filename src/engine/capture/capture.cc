@@ -222,7 +222,10 @@ std::vector<int> Capture::values_of_weights(const Allocations& inputs,
   for (int buffer = 0; buffer < inputs.size(); ++buffer) {
     const Storage& storage = *inputs[buffer]->storage;
     const int value = tracked_[&storage].value;
-    if (is_weight[buffer] && storage.version == 0 && value != kNoValue) values.push_back(value);
+    // A learning rate or a loss scale is no reason to plan a training step again.
+    const bool is_scalar = storage.bytes <= sizeof(double);
+    if (is_weight[buffer] && !is_scalar && storage.version == 0 && value != kNoValue)
+      values.push_back(value);
   }
   return values;
 }

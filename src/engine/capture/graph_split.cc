@@ -9,8 +9,8 @@ namespace {
 
 // A launch takes about as long as moving this much.
 constexpr uint64_t kBytesPerLaunch = 1 << 20;
-// A split must save one part in so many of the launches and bytes. A training step, with only its
-// learning rate and a few tables unchanged, stays far below that.
+// A split must save one part in so many of the launches and bytes. A training step, with only a
+// few tables unchanged, stays below that.
 constexpr uint64_t kLeastSavedShare = 100;
 
 // What a value depends on. Each includes those before it.
