@@ -91,6 +91,7 @@ constexpr KnownSwitch kSwitches[] = {
     {"int64", kOnOrOff},
     {"launch_work", kPositive},
     {"matrices", kOnOrOff},
+    {"matrix_vector", kOnOrOff},
     {"max_allocation", kPositive},
     {"max_bindings", kPositive},
     {"max_group_size", kPositive},

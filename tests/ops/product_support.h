@@ -26,9 +26,10 @@ inline Tensor uploaded(const Tensor& tensor) {
 }
 
 inline Tensor cast_to(DType dtype, const Tensor& tensor) {
-  return tensor.dtype() == dtype ? tensor
-                                 : map(
-                                       dtype, [](Value x) { return x; }, tensor);
+  return tensor.dtype() == dtype
+             ? tensor
+             : map(
+                   dtype, [&](Value x) { return convert(x, compute_type(dtype)); }, tensor);
 }
 
 inline Tensor numbers(Engine& engine, DType dtype, const Shape& shape,
