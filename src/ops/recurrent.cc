@@ -5,6 +5,7 @@
 #include "ops/array.h"
 #include "ops/matmul.h"
 #include "ops/recurrent_cells.h"
+#include "ops/recurrent_step.h"
 #include "ops/reduction.h"
 
 namespace anygpu {
@@ -141,15 +142,16 @@ class Stack {
     return run % rnn_.directions == 0 ? sequence : reverse(sequence, {0});
   }
   // Undefined, which counts as true, if the mask is.
-  Value mask_at(Element& element, const Tensor& mask, int64_t run, int64_t t) const {
+  Value mask_at(const CellInputs& element, const Tensor& mask, int64_t run, int64_t t) const {
     if (!mask.defined()) return {};
     return element.load(at_step(mask, run % rnn_.directions == 0 ? t : steps_ - 1 - t));
   }
-  Value is_active(Element& element, int64_t run, int64_t t) const {
+  Value is_active(const CellInputs& element, int64_t run, int64_t t) const {
     return mask_at(element, active_, run, t);
   }
   // The gradient that the output of a step adds to that of its hidden state.
-  Value output_gradient(Element& element, const Tensor& outputs, int64_t run, int64_t t) const {
+  Value output_gradient(const CellInputs& element, const Tensor& outputs, int64_t run,
+                        int64_t t) const {
     return select(mask_at(element, shown_, run, t), element.load(at_step(outputs, t)), 0);
   }
   static Tensor masked(const Tensor& sequence, const Tensor& mask) {
@@ -208,45 +210,43 @@ class Stack {
                                 ? project_steps(input, matrix_transpose(own.input_weights))
                                 : concat(Tensors(rnn_.gates(), input), 2);
     const Tensor fed = oriented(plus(weighted, own.input_bias), run);
-    // Transposed once, instead of in every step.
-    const Tensor weights = packed_copy_of(matrix_transpose(own.recurrent_weights));
-    const Tensor projection =
-        projects_ ? packed_copy_of(matrix_transpose(own.projection)) : Tensor();
+    const StepMatmul recurrent(matrix_transpose(own.recurrent_weights), positions_, batch_, steps_);
+    std::optional<StepMatmul> projection;
+    if (projects_) projection.emplace(matrix_transpose(own.projection), Dims{0}, batch_, steps_);
     copy_into(at_step(history.hidden, 0), at_step(inputs_.hidden, run));
     if (has_cell_) copy_into(at_step(history.cell, 0), at_step(inputs_.cell, run));
 
     for (int64_t t = 0; t < steps_; ++t) {
       const Tensor previous = at_step(history.hidden, t);
-      const Tensor recurrent = plus(matmul(previous, weights), own.recurrent_bias);
       const Tensor next = at_step(history.hidden, t + 1);
       Tensors targets{projects_ ? empty({batch_, rnn_.units}) : next};
       if (has_cell_) targets.push_back(at_step(history.cell, t + 1));
       for (const Tensor& saved : saved_at(history, t)) targets.push_back(saved);
 
-      assign(targets, [&](Element& element) {
+      recurrent.step(targets, previous, [&](const CellInputs& element) {
         const Value active = is_active(element, run, t);
         const Value hidden = projects_ ? Value(0) : element.load(previous);
         const Value cell = has_cell_ ? element.load(at_step(history.cell, t)) : Value();
         const Values from_input = load_all(element, gate_views(at_step(fed, t), positions_));
-        const Values from_state = load_all(element, gate_views(recurrent, positions_));
+        Values from_state = load_all(element, gate_views(own.recurrent_bias, positions_));
+        for (int gate = 0; gate < from_state.size(); ++gate) from_state[gate] += element.sums[gate];
         Values results = step(from_input, from_state, hidden, cell);
         results[0] = select(active, results[0], hidden);
         if (has_cell_) results[1] = select(active, results[1], cell);
         return results.sub(0, static_cast<int>(targets.size()));
       });
-      if (!projects_) continue;
-      const Tensor projected = matmul(targets[0], projection);
-      assign({next}, [&](Element& element) {
+      if (!projection) continue;
+      projection->step({next}, targets[0], [&](const CellInputs& element) {
         const Value active = is_active(element, run, t);
-        return Values{select(active, element.load(projected), element.load(previous))};
+        return Values{select(active, element.sums[0], element.load(previous))};
       });
     }
   }
 
   // The gradients of the hidden state apart from the sums, then of an LSTM's cell state, of the
   // sums from the input, and of a GRU's recurrent sums, which differ from those.
-  Values step_gradient(Element& element, const History& history, int64_t t, Value hidden_gradient,
-                       Value cell_gradient) const {
+  Values step_gradient(const CellInputs& element, const History& history, int64_t t,
+                       Value hidden_gradient, Value cell_gradient) const {
     if (rnn_.gates() == 1) {
       const Value hidden = element.load(at_step(history.hidden, t + 1));
       return {0, rnn_.cell == RnnCell::kRelu ? select(hidden > 0, hidden_gradient, 0)
@@ -286,44 +286,58 @@ class Stack {
     const Tensor outputs = oriented(upstream.sequence, run);
     // The gradients of the projection's results.
     const Tensor projected = projects_ ? empty(outputs.shape()) : Tensor();
-    Tensor hidden = at_step(upstream.hidden, run);
+    const StepMatmul through_gates(own.recurrent_weights, {0}, batch_, steps_);
+    std::optional<StepMatmul> through_projection;
+    if (projects_) through_projection.emplace(own.projection, Dims{0}, batch_, steps_);
+    // The hidden state's gradient has two parts: what comes through the next step's sums, whose
+    // gradients these are, and what passes them by.
+    Tensor later_sums;
+    Tensor direct = at_step(upstream.hidden, run);
     Tensor cell = has_cell_ ? at_step(upstream.cell, run) : Tensor();
 
     for (int64_t t = steps_ - 1; t >= 0; --t) {
+      const auto hidden_gradient = [&](const CellInputs& element) {
+        const Value from_later = element.sums[0] + element.load(direct);
+        return from_later + output_gradient(element, outputs, run, t);
+      };
       Tensors targets{empty({batch_, rnn_.units})};
       if (has_cell_) targets.push_back(empty(cell.shape()));
-      // What reaches the previous hidden state without passing through the sums.
-      const Tensor direct = projects_ ? empty(hidden.shape()) : targets[0];
-      if (projects_) {
-        assign({at_step(projected, t), direct}, [&](Element& element) {
-          const Value active = is_active(element, run, t);
-          const Value total = element.load(hidden) + output_gradient(element, outputs, run, t);
-          return Values{select(active, total, 0), select(active, 0, total)};
-        });
-        hidden = matmul(at_step(projected, t), own.projection);
-      }
+      const Tensor earlier_direct = projects_ ? empty(direct.shape()) : targets[0];
       const auto add_gates = [&](const Tensor& sums) {
         for (const Tensor& gate : gate_views(at_step(sums, t), positions_)) targets.push_back(gate);
       };
       add_gates(fed_by_step);
       if (is_gru) add_gates(recurrent);
 
-      assign(targets, [&](Element& element) {
+      const auto cell_gradient = [&](const CellInputs& element) {
         const Value active = is_active(element, run, t);
         // What an idle step hands on.
-        Values idle{element.load(hidden)};
-        if (!projects_) idle[0] = idle[0] + output_gradient(element, outputs, run, t);
+        Values idle{projects_ ? element.sums[0] : hidden_gradient(element)};
         idle.push_back(has_cell_ ? element.load(cell) : Value(0));
         idle.resize(static_cast<int>(targets.size()), 0);
         Values results = step_gradient(element, history, t, idle[0], idle[1]);
         for (int i = 0; i < results.size(); ++i) results[i] = select(active, results[i], idle[i]);
         return results;
-      });
-      hidden = plus(matmul(at_step(recurrent, t), own.recurrent_weights), direct);
+      };
+      if (through_projection) {
+        const Tensors parts{at_step(projected, t), earlier_direct};
+        through_gates.step(parts, later_sums, [&](const CellInputs& element) {
+          const Value active = is_active(element, run, t);
+          const Value total = hidden_gradient(element);
+          return Values{select(active, total, 0), select(active, 0, total)};
+        });
+        through_projection->step(targets, parts[0], cell_gradient);
+      } else {
+        through_gates.step(targets, later_sums, cell_gradient);
+      }
+      later_sums = at_step(recurrent, t);
+      direct = earlier_direct;
       if (has_cell_) cell = targets[1];
     }
 
-    copy_into(at_step(states.hidden, run), hidden);
+    through_gates.step({at_step(states.hidden, run)}, later_sums, [&](const CellInputs& element) {
+      return Values{element.sums[0] + element.load(direct)};
+    });
     if (has_cell_) copy_into(at_step(states.cell, run), cell);
     const auto set_weights = [](const Tensor& weights, const Tensor& sums, const Tensor& factors) {
       copy_into(weights, matmul(matrix_transpose(as_rows(sums)), as_rows(factors)));

@@ -5,6 +5,7 @@
 #include "ops/array.h"
 #include "ops/matmul.h"
 #include "ops/recurrent_cells.h"
+#include "ops/recurrent_step.h"
 #include "ops/reduction.h"
 
 namespace anygpu {
@@ -28,11 +29,14 @@ Shape check(const BlockLstm& lstm) {
   return {steps, batch, units};
 }
 
+Dims gate_order(const BlockLstm& lstm) {
+  return lstm.candidate_first ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3};
+}
 Tensors lstm_gates(const BlockLstm& lstm, const Tensor& sums) {
-  return gate_views(sums, lstm.candidate_first ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3});
+  return gate_views(sums, gate_order(lstm));
 }
 
-Peepholes load_peepholes(Element& element, const BlockLstm& lstm) {
+Peepholes load_peepholes(const CellInputs& element, const BlockLstm& lstm) {
   if (!lstm.use_peepholes) return {};
   const Values weights = load_all(element, lstm.peepholes);
   return {weights[0], weights[1], weights[2]};
@@ -84,17 +88,18 @@ Tensors block_lstm(const BlockLstm& lstm) {
   }
   const Tensor fed =
       plus(project_steps(lstm.sequence.slice(0, 0, lstm.length), input_weights(lstm)), lstm.bias);
+  const StepMatmul recurrent(recurrent_weights(lstm), gate_order(lstm), shape[1], lstm.length);
   Tensor cell = lstm.cell;
   Tensor hidden = lstm.hidden;
   for (int64_t t = 0; t < lstm.length; ++t) {
-    const Tensor sums = plus(matmul(hidden, recurrent_weights(lstm)), at_step(fed, t));
     Tensors targets;
     for (const Tensor& result : results) targets.push_back(at_step(result, t));
-    assign(targets, [&](Element& element) {
-      Values own = load_all(element, lstm_gates(lstm, sums));
+    recurrent.step(targets, hidden, [&](const CellInputs& element) {
+      Values own = load_all(element, lstm_gates(lstm, at_step(fed, t)));
+      for (int gate = 0; gate < kLstmGates; ++gate) own[gate] += element.sums[gate];
       const DType type = own[kForgetGate].type();
-      own[kForgetGate] += ir::argument(type, lstm.forget_bias);
-      const Value clip = lstm.cell_clip > 0 ? ir::argument(type, lstm.cell_clip) : Value();
+      own[kForgetGate] += ir::constant(type, lstm.forget_bias);
+      const Value clip = lstm.cell_clip > 0 ? ir::constant(type, lstm.cell_clip) : Value();
       const Value previous = element.load(cell);
       const LstmStep step = lstm_step(own, previous, load_peepholes(element, lstm), clip);
       return Values{step.gates[kInputGate],
@@ -124,17 +129,21 @@ BlockLstmGradient block_lstm_gradient(const BlockLstm& lstm, const Tensors& resu
   BlockLstmGradient gradient{.cell = zeros_like(lstm.cell),
                              .hidden = zeros_like(lstm.cell),
                              .sums = empty_like(lstm.cell, {length, shape[1], lstm.bias.count()})};
+  const Tensor transposed = matrix_transpose(recurrent_weights(lstm));
+  // The last step has no matmul before its cell.
+  const StepMatmul recurrent(transposed, {0}, shape[1], length - 1);
+  Tensor later_sums;
   for (int64_t t = length - 1; t >= 0; --t) {
     const Tensor sums = at_step(gradient.sums, t);
     Tensors targets = lstm_gates(lstm, sums);
     targets.push_back(empty_like(lstm.cell, lstm.cell.shape()));
-    assign(targets, [&](Element& element) {
+    recurrent.step(targets, later_sums, [&](const CellInputs& element) {
       const auto now = [&](const Tensor& steps) { return element.load(at_step(steps, t)); };
       const LstmStep step{{now(results[kBlockInputGate]), now(results[kBlockForgetGate]),
                            now(results[kBlockCandidate]), now(results[kBlockOutputGate])},
                           {},
                           now(results[kBlockSquashedCell])};
-      const Value hidden = now(hidden_gradient) + element.load(gradient.hidden);
+      const Value hidden = now(hidden_gradient) + element.sums[0];
       const Value cell = now(cell_gradient) + element.load(gradient.cell);
       StepGradient own =
           lstm_step_gradient(step, now(earlier_cells), hidden, cell, load_peepholes(element, lstm));
@@ -142,8 +151,9 @@ BlockLstmGradient block_lstm_gradient(const BlockLstm& lstm, const Tensors& resu
       return own.sums;
     });
     gradient.cell = targets.back();
-    gradient.hidden = matmul(sums, matrix_transpose(recurrent_weights(lstm)));
+    later_sums = sums;
   }
+  if (length > 0) gradient.hidden = matmul(later_sums, transposed);
 
   gradient.sequence = pad(project_steps(gradient.sums, matrix_transpose(input_weights(lstm))),
                           {{0, shape[0] - length}, {}, {}});

@@ -73,12 +73,6 @@ Tensors gate_views(const Tensor& x, const Dims& order) {
   return views;
 }
 
-Values load_all(Element& element, const Tensors& tensors) {
-  Values values;
-  for (const Tensor& tensor : tensors) values.push_back(element.load(tensor));
-  return values;
-}
-
 void require_shape(const Tensor& x, const Shape& shape, const char* name) {
   require(x.shape() == shape, "{} must have the shape {}, but has {}", name, shape, x.shape());
 }

@@ -58,7 +58,13 @@ Tensor plus(const Tensor& a, const Tensor& b);
 
 // The last axis in equal parts, of which part order[i] comes i-th.
 Tensors gate_views(const Tensor& x, const Dims& order);
-Values load_all(Element& element, const Tensors& tensors);
+// `source` is an Element or CellInputs.
+template <class Source>
+Values load_all(Source& source, const Tensors& tensors) {
+  Values values;
+  for (const Tensor& tensor : tensors) values.push_back(source.load(tensor));
+  return values;
+}
 
 void require_shape(const Tensor& x, const Shape& shape, const char* name);
 
