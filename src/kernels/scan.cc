@@ -1,5 +1,6 @@
 #include "kernels/scan.h"
 
+#include "ir/subgroup.h"
 #include "kernels/map.h"
 
 namespace anygpu {
@@ -115,9 +116,44 @@ class Scan {
     });
   }
 
-  // Doubles the reach of each member's total at every step. The two halves of the array take turns,
-  // so that a step needs one barrier.
   TeamTotals exchange(Value total) const {
+    const int subgroup = ir::subgroup_size();
+    if (plan_.team <= subgroup) return exchange_by_shuffles(total, plan_.team);
+    if (plan_.team <= subgroup * subgroup) return exchange_between_subgroups(total, subgroup);
+    return exchange_in_shared_memory(total);
+  }
+
+  // Among `width` neighbours in a subgroup. Each step doubles the reach of every total.
+  TeamTotals exchange_by_shuffles(Value total, int width) const {
+    const Value place = ir::local_id() & (width - 1);
+    const auto earlier = [&](int distance) {
+      const Value exists = place >= distance;
+      const Value thread = ir::local_id() - select(exists, Value(distance), 0);
+      return select(exists, ir::shuffle(total, thread), identity_);
+    };
+    for (int distance = 1; distance < width; distance *= 2) total = join(earlier(distance), total);
+    return {earlier(1), ir::shuffle(total, ir::local_id() | (width - 1))};
+  }
+
+  // Every subgroup scans the totals of its team's subgroups for itself.
+  TeamTotals exchange_between_subgroups(Value total, int subgroup) const {
+    const int count = plan_.team / subgroup;
+    const TeamTotals near = exchange_by_shuffles(total, subgroup);
+    const ir::Division id = ir::divide_by_constant(ir::local_id(), subgroup);
+    const ir::Array shared = ir::Array::shared(total.type(), group_size_ / subgroup);
+    ir::when(id.remainder == 0, [&] { shared.store(id.quotient, near.all); });
+    ir::barrier();
+    const Value own = id.quotient & (count - 1);
+    const Value other = shared.load(id.quotient - own + (id.remainder & (count - 1)));
+    ir::barrier();
+    const TeamTotals far = exchange_by_shuffles(other, count);
+    const Value before = ir::shuffle(far.before, ir::local_id() - id.remainder + own);
+    return {join(before, near.before), far.all};
+  }
+
+  // The same doubling as with shuffles. The two halves of the array take turns, so that a step
+  // needs one barrier.
+  TeamTotals exchange_in_shared_memory(Value total) const {
     const ir::Array shared = ir::Array::shared(total.type(), 2 * group_size_);
     int half = 0;
     const auto publish = [&] {

@@ -158,6 +158,23 @@ INSTANTIATE_TEST_SUITE_P(, Indexed,
                                            Target{"vulkan", "architecture=rdna"},
                                            Target{"opencl", "architecture=gcn"}));
 
+TEST(Scans, ShuffleInSubgroupsOfAnySize) {
+  for (const char* switches :
+       {"subgroup=8", "subgroup=16", "subgroup=32", "subgroup=64", "subgroup=32,shuffles=off"}) {
+    const auto engine = open_engine("interpreter", switches);
+    for (const Shape& shape : {Shape{11, 301, 1}, {2, 1031, 1}}) {
+      std::vector<float> x = pattern(element_count(shape));
+      x[200] = INFINITY;
+      for (const bool other_way : {false, true}) {
+        const ScanOptions options{.exclusive = other_way, .reverse = other_way};
+        EXPECT_EQ(scan(floats(*engine, shape, x), 1, options).to_vector<float>(),
+                  running_sums(x, shape, options))
+            << switches << to_string(shape) << other_way;
+      }
+    }
+  }
+}
+
 TEST(SmallSorts, StayOnTheHostOnlyWhileThatIsQuick) {
   const auto engine = open_engine("interpreter");
   for (const auto& [length, launches] : {std::pair(8, 0), {256, 1}}) {
