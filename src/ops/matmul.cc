@@ -1,8 +1,10 @@
 #include "ops/matmul.h"
 
 #include "base/error.h"
+#include "engine/engine.h"
 #include "engine/pieces.h"
 #include "ir/elements.h"
+#include "kernels/matrix_vector.h"
 #include "ops/product.h"
 
 namespace anygpu {
@@ -26,19 +28,58 @@ Tensor with_unit_axes(const Tensor& tensor, int position, int count) {
   return tensor.reshape(shape);
 }
 
-// Sums over the depth axes of [batch, rows, depth, columns].
+// The distance in memory between neighbours along the last of these axes that has any.
+int64_t innermost_stride(const Tensor& tensor, int first_axis, int end_axis) {
+  for (int axis = end_axis - 1; axis >= first_axis; --axis) {
+    if (tensor.dim(axis) > 1) return std::abs(tensor.layout().strides[axis]);
+  }
+  return 0;
+}
+
+// Sums over the depth axes of [batch, rows, depth, columns]. They go last if the right operand runs
+// along them, since a reduction's threads are neighbours along its last axis.
 Tensor contract_by_reduction(const Tensor& left, const Tensor& right,
                              const Contraction& contraction, const Shape& result) {
   const int first_depth = left.rank() - contraction.depth_axes;
   const int column_axes = result.size() - first_depth;
-  const Tensor a = with_unit_axes(left, left.rank(), column_axes);
-  const Tensor b =
-      with_unit_axes(right, contraction.batch_axes, first_depth - contraction.batch_axes);
-  return sum_terms(left.engine(), left.dtype(), broadcast_shapes(a.shape(), b.shape()),
-                   axis_range(first_depth, left.rank()), result, [&](Element& element) {
+  Tensor a = with_unit_axes(left, left.rank(), column_axes);
+  Tensor b = with_unit_axes(right, contraction.batch_axes, first_depth - contraction.batch_axes);
+  Dims summed = axis_range(first_depth, left.rank());
+  const bool runs_along_depth = innermost_stride(b, first_depth, left.rank()) == 1 &&
+                                innermost_stride(b, left.rank(), b.rank()) > 1;
+  if (runs_along_depth) {
+    Dims order = axis_range(0, first_depth);
+    order.append(axis_range(left.rank(), b.rank()));
+    order.append(summed);
+    a = a.permute(order);
+    b = b.permute(order);
+    summed = axis_range(result.size(), b.rank());
+  }
+  return sum_terms(left.engine(), left.dtype(), broadcast_shapes(a.shape(), b.shape()), summed,
+                   result, [&](Element& element) {
                      const Value x = element.load(a);
                      return x * element.load(b);
                    });
+}
+
+std::optional<MatrixVectorPlan> matrix_vector_plan(const Tensor& left, const Tensor& right,
+                                                   const Contraction& contraction) {
+  const Engine& engine = left.engine();
+  const bool forces_tile = !engine.switches().get("tile").empty();
+  if (forces_tile || engine.switches().is_off("matrix_vector")) return std::nullopt;
+  return plan_matrix_vector(contraction, left.layout(), right.layout(), left.dtype(),
+                            engine.info());
+}
+
+Tensor contract_with_vectors(const Tensor& left, const Tensor& right, const MatrixVectorPlan& plan,
+                             const Shape& result) {
+  const Generator generator = matrix_vector_generator(plan);
+  const DType dtype = left.dtype();
+  if (plan.pieces() == 1) return compute(generator, {left, right}, dtype, result);
+  Shape stacked = result;
+  stacked.insert(0, plan.pieces());
+  return sum_partials(compute(generator, {left, right}, compute_type(dtype), stacked), dtype,
+                      result);
 }
 
 // Takes the part before the tensor is broadcast, so that it is made once.
@@ -64,6 +105,8 @@ Tensor contract_complex(const Tensor& left, const Tensor& right, const Contracti
 Tensor contract_at_once(const Tensor& left, const Tensor& right, const Contraction& contraction) {
   if (left.dtype() == DType::kComplex64) return contract_complex(left, right, contraction);
   const Shape result = contraction.result_shape(left.shape(), right.shape());
+  if (const std::optional<MatrixVectorPlan> plan = matrix_vector_plan(left, right, contraction))
+    return contract_with_vectors(left, right, *plan, result);
   const ProductShape shape = contraction.product_shape(left.shape(), right.shape());
   if (choose_algorithm(shape) == MatmulAlgorithm::kReduction) {
     return contract_by_reduction(left, right, contraction, result);
