@@ -214,6 +214,8 @@ Grid build_reduction(const Fusion& fusion, const DeviceInfo& device) {
 Grid build_generator(const Fusion& fusion, const DeviceInfo& device) {
   Ports ports{device};
   for (const Input& input : fusion.terms()[0].inputs) {
+    // A generator's scalars are the kernel's first argument words, where it reads them itself.
+    if (input.kind == Kind::kScalar) continue;
     ir::will_reach(input.operand->view.layout.limit());
     ports.inputs.emplace_back(array_of(input.place, input.dtype), input.dtype,
                               input.operand->wanted, input.operand->view.layout);

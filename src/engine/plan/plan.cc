@@ -1,6 +1,7 @@
 #include "engine/plan/plan.h"
 
 #include "base/text.h"
+#include "engine/plan/computed_factors.h"
 #include "engine/plan/cut.h"
 #include "engine/plan/inlining.h"
 
@@ -36,6 +37,7 @@ Plan plan(Graph graph, const DeviceInfo& device, PlanOptions options) {
   auto planned = std::make_unique<Graph>(std::move(graph));
   Dataflow flow(*planned);
   if (options.fuse) inline_producers(flow, device);
+  if (options.fuse) compute_factors_in_loops(flow, device);
   Grouping grouping = group_nodes(flow, device, options.fuse);
 
   std::vector<ValueList> bindings;
