@@ -33,8 +33,10 @@ std::vector<std::string> suspects_of(const Check& check, const std::string& own_
   suspect(own_path, !own_path.empty());
   suspect("matrices", uses_tiles(check) && has_matrices(dtype, device));
   suspect("half", dtype == DType::kFloat16 && device.features.converts_half);
-  suspect("shuffles",
-          device.features.subgroup_size > 0 && std::ranges::count(check.kernels, "reduce") > 0);
+  const auto has = [&](const char* kernel) {
+    return std::ranges::count(check.kernels, kernel) > 0;
+  };
+  suspect("shuffles", device.features.subgroup_size > 0 && (has("reduce") || has("scan_totals")));
   suspect("narrow_storage", is_vulkan && size_of(dtype) < 4);
   const bool is_tuned = !engine.tuning().speeds.empty();
   if (is_tuned && uses_tiles(check) && !check.tile) suspects.emplace_back("tuning");

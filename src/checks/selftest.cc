@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "checks/cases.h"
 #include "checks/fast_paths.h"
+#include "checks/matrix_vector_cases.h"
 
 namespace anygpu {
 namespace {
@@ -31,6 +32,10 @@ struct Family {
 // For a case with a dtype of its own, or one that another covers in the other precisions.
 constexpr bool once(DType dtype, const DeviceInfo& /*device*/) { return dtype == DType::kFloat32; }
 
+bool is_gpu(DType /*dtype*/, const DeviceInfo& device) {
+  return device.architecture != Architecture::kCpu;
+}
+
 bool uses_winograd(DType dtype, const DeviceInfo& device) {
   return compute_type(dtype) == DType::kFloat32 && !has_matrices(dtype, device);
 }
@@ -45,7 +50,10 @@ constexpr ProductShape kVectorMatmul{.rows = 148, .columns = 132, .depth = 72};
 constexpr ProductShape kHalfMatmul{.rows = 134, .columns = 136, .depth = 40};
 constexpr ProductShape kLongK{.rows = 20, .columns = 24, .depth = 2052};
 constexpr ProductShape kSplitK{.batch = 2, .rows = 37, .columns = 20, .depth = 412};
-constexpr ProductShape kMatrixByVector{.rows = 301, .columns = 1, .depth = 203};
+constexpr ProductShape kMatrixByVector{.rows = 301, .columns = 1, .depth = 13};
+constexpr ProductShape kVectorsByMatrix{.rows = 3, .columns = 136, .depth = 204};
+constexpr ProductShape kVectorByTranspose{.batch = 2, .rows = 1, .columns = 301, .depth = 200};
+constexpr StepShape kLstmStep{.batch = 19, .depth = 136, .gates = 4, .units = 37};
 
 constexpr ConvLayer kStrided{.batch = 2, .image = 15, .size = 3, .stride = 2, .channels = 20, .filters = 36};
 constexpr ConvLayer kPointwise{.batch = 2, .image = 9, .size = 1, .channels = 70, .filters = 35};
@@ -84,6 +92,15 @@ constexpr Family kFamilies[] = {
      .kernels = "matmul reduce", .splits = 3, .fast_path = "split_k", .needs_fast_path = true},
     {.name = "matrix by vector", .make = [](DType t) { return matmul_case(t, kMatrixByVector); },
      .kernels = "reduce"},
+    {.name = "vectors by matrix", .make = [](DType t) { return matmul_case(t, kVectorsByMatrix); },
+     .kernels = "matrix_vector", .fast_path = "matrix_vector", .needs_fast_path = true, .applies = is_gpu},
+    {.name = "vector by transposed matrix", .make = [](DType t) { return matmul_case(t, kVectorByTranspose, true); },
+     .kernels = "matrix_vector", .fast_path = "matrix_vector", .needs_fast_path = true, .applies = is_gpu},
+    {.name = "vectors by int4 matrix", .make = [](DType t) { return int4_matmul_case(t, kVectorsByMatrix); },
+     .kernels = "matrix_vector", .fast_path = "matrix_vector", .needs_fast_path = true,
+     .applies = [](DType t, const DeviceInfo& d) { return once(t, d) && is_gpu(t, d); }},
+    {.name = "recurrent step", .make = [](DType t) { return recurrent_step_case(t, kLstmStep); },
+     .kernels = "recurrent_step", .fast_path = "fused_cells", .needs_fast_path = true, .applies = is_gpu},
     {.name = "fused matmul, bias and ReLU", .make = [](DType t) { return dense_layer_case(t, kMatmul); },
      .kernels = "matmul", .is_one_kernel = true, .fast_path = "fusion", .needs_fast_path = true,
      .applies = once},
