@@ -85,6 +85,7 @@ constexpr std::pair<std::string_view, std::string_view> kFastPaths[] = {
     {"fused_winograd", "fused_winograd=off"},
     {"fusion", "fusion=off"},
     {"half", "half=off"},
+    {"handover", "handover=off"},
     {"horizontal_fusion", "horizontal_fusion=off"},
     {"matrices", "matrices=off"},
     {"matrix_vector", "matrix_vector=off"},

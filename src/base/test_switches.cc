@@ -86,6 +86,7 @@ constexpr KnownSwitch kSwitches[] = {
     {"fusion", kOnOrOff},
     {"graphs", {is_given, "a folder"}},
     {"half", kOnOrOff},
+    {"handover", kOnOrOff},
     {"horizontal_fusion", kOnOrOff},
     {"host_values", kOnOrOff},
     {"int64", kOnOrOff},

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "engine/compute.h"
 #include "ir/index_type.h"
-#include "kernels/map.h"
+#include "kernels/write_box.h"
 
 namespace anygpu {
 namespace {
@@ -56,28 +56,6 @@ void require_box(const Tensor& x, const Tensor& start, const Shape& sizes) {
   }
 }
 
-// Takes coordinates in the box to those in the tensor.
-Values shifted(Values at, const Shape& whole, const Shape& box, FunctionRef<Value(int)> start) {
-  for (int axis = 0; axis < box.size(); ++axis) {
-    if (box[axis] == whole[axis]) continue;
-    const Value last = convert(ir::size(whole[axis] - box[axis]), DType::kInt64);
-    const Value inside = min(max(convert(start(axis), DType::kInt64), 0), last);
-    at[axis] = at[axis] + ir::convert_index(inside, ir::index_type());
-  }
-  return at;
-}
-
-Grid build_box_writer(const Shape& box, Ports& ports) {
-  const Table &source = ports.inputs[0], &start = ports.inputs[1], &target = ports.outputs[0];
-  return emit_map(ports.device, element_count(box), 1, [&](const ir::Index& index) {
-    const Values at = ir::unravel(index.position(), box);
-    const Values moved = shifted(at, target.layout().shape, box, [&](int axis) {
-      return start.at({ir::constant(ir::index_type(), axis)});
-    });
-    target.store(target.address(moved), source.at(at));
-  });
-}
-
 }  // namespace
 
 Tensor read_box(const Tensor& x, const Tensor& start, const Shape& sizes) {
@@ -85,7 +63,7 @@ Tensor read_box(const Tensor& x, const Tensor& start, const Shape& sizes) {
   if (sizes == x.shape()) return x;
   return generate(x.engine(), x.dtype(), sizes, [&](Element& element) {
     ir::will_reach(x.layout().limit());
-    return element.at(x, shifted(element.coordinates(), x.shape(), sizes, [&](int axis) {
+    return element.at(x, place_in_whole(element.coordinates(), x.shape(), sizes, [&](int axis) {
                         return element.load(start.slice(0, axis, 1).reshape({}));
                       }));
   });
@@ -95,7 +73,7 @@ void write_box(const Tensor& x, const Tensor& start, const Tensor& box) {
   require_box(x, start, box.shape());
   if (box.shape() == x.shape()) return copy_into(x, box);
   if (box.count() == 0) return;
-  run(make_generator("write_box", build_box_writer, box.shape(), box.count()), {box, start}, {x});
+  run(box_writer(box.shape()), {box, start}, {x});
 }
 
 Tensor slice_box(const Tensor& x, const Dims& begin, const Dims& sizes) {

@@ -232,6 +232,10 @@ Captured Capture::finish(const std::vector<std::shared_ptr<Allocation>>& inputs,
     for (const auto& [value, offset] : mirrors_)
       place(value, {captured.upload_buffer, offset}, false);
   }
+  if (signature_.hands_over) {
+    captured.handovers =
+        plan_handovers(graph_, places, static_cast<int>(inputs.size()), captured.new_buffers);
+  }
 
   Runtime& runtime = core_.runtime();
   const Plan planned =

@@ -1,6 +1,7 @@
 // Runs ops on tensors that have no memory, and keeps their work as one Graph and a HostProgram.
 #pragma once
 
+#include "engine/capture/handover.h"
 #include "engine/capture/host_program.h"
 #include "engine/capture/replay.h"
 #include "engine/launch/executable.h"
@@ -13,6 +14,8 @@ struct Signature {
   Signature(Engine& engine, const Hash& ops, const Tensors& inputs);
 
   Hash key;
+  // Whether results may take over the memory of inputs. `ops` must tell.
+  bool hands_over = false;
   // Distinct.
   SharedStorages storages;
   // By input.
@@ -45,6 +48,7 @@ struct Captured {
   int upload_buffer = 0;
   std::vector<Write> writes;
   std::vector<Result> results;
+  std::vector<Handover> handovers;
   int op_count = 0;
 };
 

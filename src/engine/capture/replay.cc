@@ -62,20 +62,21 @@ void note_writes(const Captured& captured, const SharedStorages& buffers,
   }
 }
 
-}  // namespace
-
-Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body) {
-  Signature signature(engine, ops, inputs);
+// Nothing, with no effect, if a result cannot take over an input's memory just now.
+std::optional<Replayed> try_replay(Engine& engine, const Hash& ops, const Tensors& inputs,
+                                   Body body, bool hands_over) {
+  Signature signature(engine, hash_of(ops, hands_over), inputs);
+  signature.hands_over = hands_over;
   std::shared_ptr<const Captured> captured;
   try {
     captured = find_capture(engine, signature, inputs, body);
   } catch (const CannotCapture& obstacle) {
-    return {.unfit_ops = {obstacle.op}};
+    return Replayed{.unfit_ops = {obstacle.op}};
   }
   HostRun host(captured->host);
   std::ranges::copy(signature.image, host.state.image.begin());
   if (std::vector<int> failed = host.run(); !failed.empty())
-    return {.unfit_ops = std::move(failed)};
+    return Replayed{.unfit_ops = std::move(failed)};
 
   Core& core = engine.core();
   const Runtime::Lock lock = core.runtime().enter();
@@ -90,6 +91,7 @@ Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body bod
     buffers.push_back(allocations.back()->storage);
   }
   prepare_buffers(core, *captured, buffers, host.state.upload);
+  if (!can_hand_over(core, captured->handovers, buffers)) return std::nullopt;
 
   Tensors results;
   results.reserve(captured->results.size());
@@ -98,6 +100,7 @@ Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body bod
   allocations.clear();
   host.commit();
   note_writes(*captured, buffers, host.state.image);
+  hand_over(core, captured->handovers, buffers);
   core.runtime().stats().ops += captured->op_count;
   core.memory().set_resting(false);
   core.executor().enqueue({captured, &captured->executable}, std::move(buffers),
@@ -106,9 +109,17 @@ Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body bod
     core.executor().drain();
   } catch (const Refusal&) {
     // The work will still take effect, so it must not fail. The next op tries again.
-    return {.results = std::move(results)};
+    return Replayed{.results = std::move(results)};
   }
-  return {.results = std::move(results)};
+  return Replayed{.results = std::move(results)};
+}
+
+}  // namespace
+
+Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body) {
+  const bool hands_over = !engine.switches().is_off("handover");
+  std::optional<Replayed> replayed = try_replay(engine, ops, inputs, body, hands_over);
+  return replayed ? std::move(*replayed) : try_replay(engine, ops, inputs, body, false).value();
 }
 
 }  // namespace anygpu

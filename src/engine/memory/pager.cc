@@ -86,6 +86,12 @@ bool Pager::place_without_paging(Storage& storage) {
   return region.buffer != nullptr;
 }
 
+void Pager::hand_over(Storage& from, Storage& to) {
+  to.region = std::exchange(from.region, {});
+  to.resident_index = from.resident_index;
+  residents_[to.resident_index] = &to;
+}
+
 // What is paged out here comes back into gaps or into blocks of its own size, so the waste shrinks.
 Region Pager::take_by_compacting(uint64_t bytes, const Storages& kept) {
   for (uint64_t returned = 0; compacts_; compacts_ = returned < bytes) {

@@ -34,6 +34,8 @@ class Pager {
   bool place(const Storages& storages);
   // The same for one, but only if that needs no other to move.
   bool place_without_paging(Storage& storage);
+  // Gives the region of one to another of its size, which has none.
+  void hand_over(Storage& from, Storage& to);
   // Returns to the driver the least used block that holds none of `kept`. Gives its size, or zero.
   uint64_t shed_block(const Storages& kept);
 

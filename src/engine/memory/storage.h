@@ -66,6 +66,8 @@ struct Storage {
   uint64_t last_write = 0;
   // The scalars that came from the same plan. A download takes them along.
   std::shared_ptr<const std::vector<std::weak_ptr<Storage>>> siblings;
+  // How many threads are reading its region, which they do with the lock released.
+  int downloads = 0;
   // Its number while storages are being numbered, and otherwise of no meaning.
   int slot = -1;
 

@@ -131,6 +131,9 @@ std::vector<std::byte> Transfers::download_whole(Storage& storage) {
 }
 
 void Transfers::download(Storage& storage, uint64_t offset, uint64_t bytes, void* data) {
+  ++storage.downloads;
+  const std::unique_ptr<Storage, void (*)(Storage*)> counted(
+      &storage, [](Storage* read) { --read->downloads; });
   if (tape_.holds(storage.last_write)) tape_.flush(Flush::kAll);
   if (storage.last_use > 0) executor_.drain();
   // Results of work that is still queued are not in memory yet.
