@@ -156,7 +156,7 @@ class Tracer {
   // The term for what `reader` loads through this operand, in the product's order.
   int read(int reader, const Operand& operand, const Layout& layout, DType dtype) {
     // Of what is repeated for many elements, only arithmetic on indices is cheap enough.
-    const bool may_compute = !layout.is_broadcast() || is_integer(dtype);
+    const bool may_compute = !layout.is_broadcast() || is_integer(dtype) || dtype == DType::kBool;
     if (may_compute && operand.source) {
       Layout positions = layout;
       positions.offset -= node(operand.source.index).outputs[operand.source.result].layout.offset;
@@ -268,8 +268,9 @@ bool saves_traffic(const Dataflow& flow, int product, const View& matrix, const 
   return !matrix.layout.is_broadcast() && made_here < distinct_bytes(matrix);
 }
 
-// Such as a query that is cut from a longer vector and scaled: no earlier kernel can take it in.
-bool is_lone_cheap_map(const Dataflow& flow, const Operand& vector) {
+// A cheap map that no earlier kernel can take in, as where a query is cut from a longer vector and
+// scaled. Or one that widens integers, which a driver then multiplies with a faster instruction.
+bool is_better_in_loop(const Dataflow& flow, const Operand& vector) {
   if (!vector.source) return false;
   const Node& map = flow.nodes()[vector.source.index];
   int reads = 0;
@@ -277,7 +278,9 @@ bool is_lone_cheap_map(const Dataflow& flow, const Operand& vector) {
   map.for_each_read([&](const Operand& operand) {
     ++reads;
     is_alone &= operand.kind == Kind::kLoad;
-    if (!operand.source) return;
+    const bool widens =
+        is_integer(vector.view.dtype) && size_of(operand.view.dtype) < size_of(vector.view.dtype);
+    if (!operand.source || widens) return;
     is_alone &= !same_elements(operand.view,
                                flow.nodes()[operand.source.index].outputs[operand.source.result]);
   });
@@ -308,7 +311,7 @@ bool rewrite(Dataflow& flow, int product, MatrixVectorKernel kernel, const Devic
     inputs = {};
     matrix = Tracer(flow, product, inputs, 0).trace(matrix_operand);
   }
-  const int vector_nodes = is_lone_cheap_map(flow, vector_operand) ? 1 : 0;
+  const int vector_nodes = is_better_in_loop(flow, vector_operand) ? 1 : 0;
   const FactorExpression vector = Tracer(flow, product, inputs, vector_nodes).trace(vector_operand);
   if (inputs.ops.empty() || vector.arguments > 0 ||
       !fits(inputs, matrix.arguments * kernel.plan.matrix_reads(), device)) {
