@@ -1,4 +1,6 @@
 // A captured step whose result takes over the memory of the key-value cache that it was given.
+#include <thread>
+
 #include "engine/capture/replay.h"
 #include "engine/memory/storage.h"
 #include "ops/array_slice.h"
@@ -97,6 +99,23 @@ TEST_P(CacheUpdate, AStepThatReadsTheOldCacheAfterTheWriteGetsItsOldRows) {
     return Tensors{updated, copy_of(in[0])};
   });
   expect_elements(replayed.results.value()[1], expected_);
+}
+
+TEST_P(CacheUpdate, ThreadsMayReadAndUpdateOneCacheAtOnce) {
+  const std::vector<std::byte> before = cache_.to_vector<std::byte>();
+  const Tensor box = upload({1, kWidth}, pattern(kWidth, 5));
+  const auto work = [&](int32_t row) {
+    const int32_t start[] = {row, 0};
+    std::vector<std::byte> after = before;
+    std::ranges::copy(box.to_vector<std::byte>(), after.begin() + row * box.bytes());
+    for (int round = 0; round < 10; ++round) {
+      const Tensor updated =
+          step({cache_, Tensor::from_host(*engine_, DType::kInt32, {2}, start), box});
+      EXPECT_TRUE(cache_.to_vector<std::byte>() == before);
+      EXPECT_TRUE(updated.to_vector<std::byte>() == after);
+    }
+  };
+  const std::jthread first(work, 1), second(work, 2), third(work, 3);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CacheUpdate,
