@@ -277,6 +277,10 @@ Captured Capture::finish(const Allocations& inputs, const Tensors& results,
     for (const auto& [value, offset] : mirrors_)
       place(value, {captured.upload_buffer, offset}, false);
   }
+  if (signature_.hands_over) {
+    captured.handovers =
+        plan_handovers(graph_, places, static_cast<int>(inputs.size()), captured.new_buffers);
+  }
 
   compile(std::move(places), next_buffer(), values_of_weights(inputs, weights), captured);
   captured.host = std::move(host_);

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/log.h"
 #include "device/refusal.h"
 #include "engine/capture/capture.h"
 #include "engine/core.h"
@@ -61,8 +62,9 @@ class Run {
       allocations_[signature.storage_of[input]] = inputs[input].allocation();
   }
 
-  // Gives the results. If it throws, nothing has been queued.
-  Tensors enqueue();
+  // Gives the results, or nothing if one of them cannot take over an input's memory just now. Then,
+  // or if it throws, nothing has been queued.
+  std::optional<Tensors> enqueue();
 
  private:
   void add_buffer(std::shared_ptr<Allocation> allocation) {
@@ -72,12 +74,12 @@ class Run {
   void add_buffers(const std::vector<uint64_t>& sizes) {
     for (const uint64_t bytes : sizes) add_buffer(std::make_shared<Allocation>(engine_, bytes));
   }
-  void prepare(const Schedule& schedule);
+  bool prepare(const Schedule& schedule);
   const Schedule* prepare_split(const SplitProgram& split, const Storages& sources,
                                 const Stamps& stamps);
   const Schedule* try_split(const SplitProgram& split, const Storages& sources,
                             const Stamps& stamps);
-  Tensors hand_over(std::shared_ptr<const Executable> executable);
+  Tensors commit(std::shared_ptr<const Executable> executable);
 
   Engine& engine_;
   Core& core_;
@@ -87,7 +89,7 @@ class Run {
   Allocations allocations_;
 };
 
-Tensors Run::enqueue() {
+std::optional<Tensors> Run::enqueue() {
   const std::shared_ptr<const SplitProgram> split =
       captured_->derived ? captured_->derived->choose(core_, buffers_) : nullptr;
   Storages sources;
@@ -103,14 +105,14 @@ Tensors Run::enqueue() {
     core_.transfers().write(*buffers_[captured_->upload_buffer], 0, upload.size(), upload.data());
 
   if (const Schedule* schedule = split ? try_split(*split, sources, stamps) : nullptr)
-    return hand_over({split, &schedule->executable});
-  prepare(captured_->schedule);
-  return hand_over({captured_, &captured_->schedule.executable});
+    return commit({split, &schedule->executable});
+  if (!prepare(captured_->schedule)) return std::nullopt;
+  return commit({captured_, &captured_->schedule.executable});
 }
 
 // Adds the temporaries, and gives every buffer that a launch binds its region and its content. May
-// unlock, but not once the first has its region.
-void Run::prepare(const Schedule& schedule) {
+// unlock, but not once the first has its region. False if a handover is impossible.
+bool Run::prepare(const Schedule& schedule) {
   add_buffers(schedule.temporaries);
   Storages bound;
   for (int buffer = 0; buffer < buffers_.size(); ++buffer) {
@@ -122,6 +124,7 @@ void Run::prepare(const Schedule& schedule) {
   core_.runtime().on_device([&] { fits = core_.memory().place_without_paging(bound); });
   if (!fits) fail(Code::kResourceExhausted, "anygpu: the plan's buffers do not fit together");
   for (Storage* storage : bound) storage->last_use = std::max(storage->last_use, Tape::kBeforeAll);
+  return can_hand_over(core_, captured_->handovers, buffers_);
 }
 
 // Null if memory is too short to keep anything, or if another thread has written a source.
@@ -130,8 +133,7 @@ const Schedule* Run::prepare_split(const SplitProgram& split, const Storages& so
   DerivedStore& store = core_.memory().derived();
   if (const Allocations kept = store.find(split.key, stamps); !kept.empty()) {
     for (const std::shared_ptr<Allocation>& buffer : kept) add_buffer(buffer);
-    prepare(split.reusing);
-    return stamps_of(sources) == stamps ? &split.reusing : nullptr;
+    return prepare(split.reusing) && stamps_of(sources) == stamps ? &split.reusing : nullptr;
   }
   if (store.sits_out()) return nullptr;
   store.make_room(total(split.kept_buffers));
@@ -142,8 +144,7 @@ const Schedule* Run::prepare_split(const SplitProgram& split, const Storages& so
   }
   add_buffers(split.kept_buffers);
   Allocations kept(allocations_.end() - std::ssize(split.kept_buffers), allocations_.end());
-  prepare(split.deriving);
-  if (stamps_of(sources) != stamps) return nullptr;
+  if (!prepare(split.deriving) || stamps_of(sources) != stamps) return nullptr;
   for (const std::shared_ptr<Allocation>& buffer : kept) buffer->storage->note_device_write();
   store.add(split.key, sources, std::move(kept));
   return &split.deriving;
@@ -164,7 +165,7 @@ const Schedule* Run::try_split(const SplitProgram& split, const Storages& source
   return nullptr;
 }
 
-Tensors Run::hand_over(std::shared_ptr<const Executable> executable) {
+Tensors Run::commit(std::shared_ptr<const Executable> executable) {
   Tensors results;
   results.reserve(captured_->results.size());
   for (const auto& [buffer, dtype, layout] : captured_->results)
@@ -172,6 +173,7 @@ Tensors Run::hand_over(std::shared_ptr<const Executable> executable) {
   allocations_.clear();
   host_.commit();
   note_writes(*captured_, buffers_, host_.state.image);
+  hand_over(core_, captured_->handovers, buffers_);
   core_.runtime().stats().ops += captured_->op_count;
   core_.memory().set_resting(false);
   core_.executor().enqueue(std::move(executable), std::move(buffers_),
@@ -179,32 +181,44 @@ Tensors Run::hand_over(std::shared_ptr<const Executable> executable) {
   return results;
 }
 
-}  // namespace
-
-Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body,
-                const std::vector<int>& weights) {
-  Signature signature(engine, ops, inputs);
+// Nothing, with no effect, if a result cannot take over an input's memory just now.
+std::optional<Replayed> try_replay(Engine& engine, const Hash& ops, const Tensors& inputs,
+                                   Body body, const std::vector<int>& weights, bool hands_over) {
+  Signature signature(engine, hash_of(ops, hands_over), inputs);
+  signature.hands_over = hands_over;
   std::shared_ptr<const Captured> captured;
   try {
     captured = find_capture(engine, signature, inputs, body, weights);
   } catch (const CannotCapture& obstacle) {
-    return {.unfit_ops = {obstacle.op}};
+    return Replayed{.unfit_ops = {obstacle.op}};
   }
   HostRun host(captured->host);
   std::ranges::copy(signature.image, host.state.image.begin());
   if (std::vector<int> failed = host.run(); !failed.empty())
-    return {.unfit_ops = std::move(failed)};
+    return Replayed{.unfit_ops = std::move(failed)};
 
   Core& core = engine.core();
   const Runtime::Lock lock = core.runtime().enter();
-  Tensors results = Run(engine, captured, signature, inputs, host).enqueue();
+  std::optional<Tensors> results = Run(engine, captured, signature, inputs, host).enqueue();
+  if (!results) return std::nullopt;
   try {
     core.executor().drain();
-  } catch (const Refusal&) {
+  } catch (const Refusal& refusal) {
     // The work will still take effect, so it must not fail. The next op tries again.
-    return {.results = std::move(results)};
+    log_message(LogLevel::kDebug, "a cluster waits for the next op: {}", refusal.what());
   }
-  return {.results = std::move(results)};
+  return Replayed{.results = std::move(*results)};
+}
+
+}  // namespace
+
+Replayed replay(Engine& engine, const Hash& ops, const Tensors& inputs, Body body,
+                const std::vector<int>& weights) {
+  const bool hands_over = !engine.switches().is_off("handover");
+  std::optional<Replayed> replayed = try_replay(engine, ops, inputs, body, weights, hands_over);
+  if (!replayed) replayed = try_replay(engine, ops, inputs, body, weights, false);
+  invariant(replayed.has_value(), "a replay without handovers was turned down");
+  return std::move(*replayed);
 }
 
 }  // namespace anygpu

@@ -254,6 +254,8 @@ Grid build_with_epilogue(const Fusion& fusion, Ports& ports) {
 Grid build_generator(const Fusion& fusion, const DeviceInfo& device) {
   Ports ports{device};
   for (const Input& input : fusion.terms()[0].inputs) {
+    // A generator's scalars are the kernel's first argument words, where it reads them itself.
+    if (input.kind == Kind::kScalar) continue;
     ir::will_reach(input.operand->view.layout.limit());
     ports.inputs.emplace_back(array_of(input.place, input.dtype), input.dtype,
                               input.operand->wanted, input.operand->view.layout);

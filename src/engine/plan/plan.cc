@@ -1,6 +1,7 @@
 #include "engine/plan/plan.h"
 
 #include "base/text.h"
+#include "engine/plan/computed_factors.h"
 #include "engine/plan/cut.h"
 #include "engine/plan/horizontal.h"
 #include "engine/plan/inlining.h"
@@ -37,6 +38,7 @@ void hold_back(Graph& graph, const DeviceInfo& device, Plan& result) {
 Grouping fuse_nodes(Graph& graph, Dataflow& flow, const DeviceInfo& device,
                     const PlanOptions& options) {
   inline_producers(flow, device);
+  compute_factors_in_loops(flow, device);
   if (const std::optional<int64_t> elements = options.epilogue_sums_above) {
     sum_deviations_in_one_pass(graph, flow, device, *elements);
     cut_sums_for_epilogues(graph, flow, device, *elements);
