@@ -62,6 +62,7 @@ constexpr KnownSwitch kSwitches[] = {
     {"answer", {is_answer, "QUERY:VALUE, in decimal"}},
     {"architecture", {is_architecture, "gcn, rdna, nvidia, intel, other or cpu"}},
     {"attention", kOnOrOff},
+    {"attention_tile", {is_given, "the name of a tile"}},
     {"avx512", kOnOrOff},
     {"barriers", kOnOrOff},
     {"binding_limit", kPositive},
