@@ -186,6 +186,37 @@ Tensor random_uniform(const RandomStream& stream, DType dtype, const Shape& shap
   });
 }
 
+Tensor random_mask(const RandomStream& stream, const Shape& shape, const Tensor& threshold) {
+  constexpr int kWordBits = 32;
+  const int64_t length = shape.back();
+  Shape packed = shape;
+  packed.back() = ceil_div(length, kWordBits);
+  // Unless rows are whole blocks, a word may start in the middle of one.
+  const bool is_aligned = length % kBlockWords == 0;
+  const auto expression = [&](Element& element) {
+    const Blocks blocks(element, stream);
+    const Value least = element.load(threshold);
+    const Value row = convert(element.coordinate(0), DType::kUInt64);
+    const Value first = row * convert(ir::size(length), DType::kUInt64) +
+                        convert(element.coordinate(1), DType::kUInt64) * kWordBits;
+    const DType type = is_aligned ? DType::kUInt32 : DType::kUInt64;
+    const ir::Variable bits(ir::constant(type, 0));
+    ir::loop(kWordBits / kBlockWords + (is_aligned ? 0 : 1), [&](Value step) {
+      const PhiloxBlock block = blocks[(first >> 2) + convert(step, DType::kUInt64)];
+      Value kept = ir::constant(DType::kUInt32, 0);
+      for (int slot = 0; slot < kBlockWords; ++slot) {
+        const Value number =
+            uniform_at(block, ir::constant(DType::kInt32, slot), threshold.dtype());
+        kept = select(number >= least, kept | (1 << slot), kept);
+      }
+      bits.set(bits.get() | (convert(kept, type) << convert(step * kBlockWords, type)));
+    });
+    return is_aligned ? bits.get() : low_word(bits.get() >> (first & (kBlockWords - 1)));
+  };
+  const Shape rows{element_count(shape.sub(0, shape.size() - 1)), packed.back()};
+  return generate(stream.key.engine(), DType::kUInt32, rows, expression).reshape(packed);
+}
+
 Tensor random_integers(const RandomStream& stream, DType dtype, const Shape& shape, int64_t low,
                        int64_t high) {
   return draw(stream, dtype, shape, [&](const Blocks& blocks, Value group, Value slot) {

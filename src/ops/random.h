@@ -23,6 +23,9 @@ void skip_numbers(const Tensor& counter, const Tensor& count);
 
 // Floats in [0, 1), or integers over the whole range of a 32- or 64-bit dtype.
 Tensor random_uniform(const RandomStream& stream, DType dtype, const Shape& shape);
+// The bits of random_uniform() >= threshold, for a float dtype of up to 32 bits and a scalar of it.
+// Each row along the last axis is packed into uint32 words, from their lowest bit.
+Tensor random_mask(const RandomStream& stream, const Shape& shape, const Tensor& threshold);
 // In [low, high), which must not be empty.
 Tensor random_integers(const RandomStream& stream, DType dtype, const Shape& shape, int64_t low,
                        int64_t high);
