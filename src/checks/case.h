@@ -59,6 +59,8 @@ struct Case {
   int64_t multiply_adds = 0;
   // A time is divided by this, for a case that repeats one step.
   int steps = 1;
+  // As a share of the largest element, for a case that rounds on the way to its result.
+  double least_tolerance = 0;
 };
 
 Case named(std::string name, Case test);

@@ -35,8 +35,8 @@ CheckResult run_check(Engine& engine, const Check& check) {
   const OpScope scope(engine, "the check");
   const ForcedTiling tiling(engine, check);
   const Tensor result = check.test.run(checks::uploaded_inputs(engine, check.test));
-  const checks::Comparison comparison =
-      checks::compare_all(result, check.test.expected, check.tolerance);
+  const double tolerance = std::max(check.tolerance, check.test.least_tolerance);
+  const checks::Comparison comparison = checks::compare_all(result, check.test.expected, tolerance);
   return {.failure = comparison.failure, .error = comparison.error};
 }
 

@@ -1,6 +1,7 @@
 #include "checks/selftest.h"
 
 #include "base/error.h"
+#include "checks/attention_cases.h"
 #include "checks/cases.h"
 #include "checks/fast_paths.h"
 
@@ -31,6 +32,10 @@ struct Family {
 // For a case with a dtype of its own, or one that another covers in the other precisions.
 constexpr bool once(DType dtype, const DeviceInfo& /*device*/) { return dtype == DType::kFloat32; }
 
+constexpr bool not_in_float64(DType dtype, const DeviceInfo& /*device*/) {
+  return dtype != DType::kFloat64;
+}
+
 bool uses_winograd(DType dtype, const DeviceInfo& device) {
   return compute_type(dtype) == DType::kFloat32 && !has_matrices(dtype, device);
 }
@@ -53,6 +58,9 @@ constexpr ConvLayer kThin{.batch = 2, .image = 11, .size = 3, .channels = 20, .f
 constexpr ConvLayer kWinograd{.batch = 25, .image = 6, .size = 3, .channels = 64, .filters = 68};
 constexpr ConvLayer kDepthwise{.batch = 3, .image = 13, .size = 3, .channels = 20, .filters = 20, .groups = 20};
 constexpr ConvLayer kStridedDepthwise{.batch = 3, .image = 13, .size = 3, .stride = 2, .channels = 10, .filters = 20, .groups = 10};
+
+constexpr SelfAttention kAttention{.heads = 3, .length = 77, .head_size = 24, .is_causal = true};
+constexpr SelfAttention kAttentionGradients{.heads = 3, .length = 77, .head_size = 24, .is_causal = true, .has_gradients = true};
 
 template <const ConvLayer& kLayer, ConvPass kPass>
 Case conv_of(DType dtype) { return conv_case(dtype, kLayer, kPass); }
@@ -111,6 +119,11 @@ constexpr Family kFamilies[] = {
 
     {.name = "softmax", .make = [](DType t) { return softmax_case(t, 19, 1000); },
      .kernels = "reduce", .fast_path = "fusion"},
+    {.name = "flash attention", .make = [](DType t) { return attention_case(t, kAttention); },
+     .kernels = "attention", .fast_path = "attention", .needs_fast_path = true, .applies = not_in_float64},
+    {.name = "flash attention's gradients", .make = [](DType t) { return attention_case(t, kAttentionGradients); },
+     .kernels = "attention_query_gradient attention_key_value_gradient", .fast_path = "attention",
+     .needs_fast_path = true, .applies = not_in_float64},
     {.name = "batch norm", .make = [](DType t) { return norm_case(t, {451, 36, 0}); },
      .kernels = "reduce", .fast_path = "fusion"},
     {.name = "scan of each row", .make = [](DType t) { return scan_case(t, {3, 9001, 1}); },

@@ -41,7 +41,8 @@ def test_every_kernel_family_is_launched_in_each_precision(checks):
         precision = max((start for start in PRECISIONS if name.startswith(start)), key=len)
         launched[precision].update(check["kernels"])
     missing = {precision: families - kernels for precision, kernels in launched.items()}
-    assert missing == {"": set(), "float16 ": set(), "bfloat16 ": set(), "float64 ": {"winograd"}}
+    narrow = {"winograd"} | {name for name in families if name.startswith("attention")}
+    assert missing == {"": set(), "float16 ": set(), "bfloat16 ": set(), "float64 ": narrow}
 
 
 def test_the_names_say_what_is_checked_and_the_released_ones_stay(checks):

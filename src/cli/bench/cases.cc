@@ -68,6 +68,7 @@ Case bandwidth_peak(Scale scale) {
 std::vector<Case> all_cases(Scale scale) {
   std::vector<Case> all = product_cases(scale);
   for (Case& test : memory_cases(scale)) all.push_back(std::move(test));
+  for (Case& test : attention_cases(scale)) all.push_back(std::move(test));
   return all;
 }
 

@@ -26,7 +26,8 @@ Case bandwidth_peak(Scale scale);
 std::vector<Case> product_cases(Scale scale);
 // Reductions, normalisation, transposes and launches.
 std::vector<Case> memory_cases(Scale scale);
-// Both of those.
+std::vector<Case> attention_cases(Scale scale);
+// All of those.
 std::vector<Case> all_cases(Scale scale);
 
 }  // namespace anygpu::cli::bench

@@ -53,8 +53,8 @@ Measurement measure(Engine& engine, const Case& test) {
       const Tensor result = test.run(inputs);
       engine.synchronize();
       measurement.bytes += result.bytes();
-      measurement.failure =
-          checks::compare_samples(result, test.expected, tolerance_for(test.dtype)).failure;
+      const double tolerance = std::max(tolerance_for(test.dtype), test.least_tolerance);
+      measurement.failure = checks::compare_samples(result, test.expected, tolerance).failure;
       measurement.is_wrong = !measurement.failure.empty();
     }
     if (measurement.failure.empty()) time_case(engine, test, inputs, measurement);

@@ -1,0 +1,29 @@
+// The attention of anygpu bench: one of BERT's layers at batch 8, with and without flash attention.
+#include "checks/attention_cases.h"
+
+#include "base/text.h"
+#include "cli/bench/cases.h"
+
+namespace anygpu::cli::bench {
+
+std::vector<Case> attention_cases(Scale scale) {
+  std::vector<Case> cases;
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
+    for (const bool has_gradients : {false, true}) {
+      for (const bool is_plain : {false, true}) {
+        const checks::SelfAttention attention{.heads = by_scale(scale, 96, 2, 1),
+                                              .length = by_scale(scale, 512, 256, 128),
+                                              .head_size = 64,
+                                              .has_gradients = has_gradients,
+                                              .is_plain = is_plain};
+        const std::string name =
+            text("attention{}{}{}", has_gradients ? "-training" : "",
+                 dtype == DType::kFloat16 ? "-float16" : "", is_plain ? "-plain" : "");
+        cases.push_back(checks::named(name, checks::attention_case(dtype, attention)));
+      }
+    }
+  }
+  return cases;
+}
+
+}  // namespace anygpu::cli::bench
