@@ -24,11 +24,12 @@ int main(int count, char** arguments) try {
                               {"host_milliseconds", report.host_milliseconds},
                               {"launches", report.launches},
                               {"error", report.error},
-                              {"passed", report.error == 0}};
+                              {"share_of_bound", report.share_of_bound},
+                              {"passed", report.passed()}};
   for (const auto& [name, groups, microseconds] : report.profile)
     json["profile"].push_back({{"name", name}, {"groups", groups}, {"microseconds", microseconds}});
   std::cout << json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
-  return report.error == 0 ? 0 : 1;
+  return report.passed() ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "anygpu-replay: " << error.what() << '\n';
   return 2;

@@ -25,10 +25,13 @@ struct Report {
   double milliseconds = 0;
   double host_milliseconds = 0;
   uint64_t launches = 0;
-  // The largest difference from the unfused form, over the largest magnitude in that tensor.
+  // The worst of the graphs, as in agreement.h.
   double error = 0;
+  double share_of_bound = 0;
   // One more step, by the device's clock. Its launches cannot overlap, so they add up to more.
   std::vector<TimedLaunch> profile;
+
+  bool passed() const { return share_of_bound <= 1; }
 };
 
 // Runs on the first selected device.
