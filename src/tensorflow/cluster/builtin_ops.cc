@@ -28,17 +28,6 @@ Tensor vector_of(const Call& call, const Dims& values, int output = 0) {
   return integers_of(call, {values.size()}, values, output);
 }
 
-Tensor constant(Call& call) {
-  const std::optional<Constant> value =
-      parse_constant(call.attr<std::string_view>("value"), kMostConstantBytes);
-  if (!value) fail(Code::kInternal, "a cluster holds a constant that it cannot read");
-  const auto& [dtype, shape, content] = *value;
-  const bool repeats = content.size() == size_of(dtype) && element_count(shape) > 1;
-  const Tensor known =
-      Tensor::from_host(call.engine(), dtype, repeats ? Shape() : shape, content.data());
-  return known.broadcast_to(shape);
-}
-
 void reshape(Call& call) {
   require(call.input_shape(1).size() <= 1, "sizes input must be 1-D, not {}", call.input_shape(1));
   Shape shape = call.integers(1);
@@ -161,11 +150,22 @@ void read_variable(Call& call) {
 
 }  // namespace
 
+Tensor constant_of(Call& call) {
+  const std::optional<Constant> value =
+      parse_constant(call.attr<std::string_view>("value"), kMostConstantBytes);
+  if (!value) fail(Code::kInternal, "a cluster holds a constant that it cannot read");
+  const auto& [dtype, shape, content] = *value;
+  const bool repeats = content.size() == size_of(dtype) && element_count(shape) > 1;
+  const Tensor known =
+      Tensor::from_host(call.engine(), dtype, repeats ? Shape() : shape, content.data());
+  return known.broadcast_to(shape);
+}
+
 const OpTable& builtin_ops() {
   // Never destroyed, as op_table().
   static const OpTable* const table = [] {
     auto* ops = new OpTable;
-    ops->add("Const", kAll, constant);
+    ops->add("Const", kAll, constant_of);
     ops->add("Reshape", kAll, reshape);
     ops->add("ExpandDims", kAll, expand_dims);
     ops->add("Squeeze", kAll, squeeze);

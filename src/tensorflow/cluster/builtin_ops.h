@@ -12,6 +12,9 @@ constexpr size_t kMostConstantBytes = 1024;
 // Its rows get no kernels.
 const OpTable& builtin_ops();
 
+// The value of a Const. One that repeats an element is that element, broadcast.
+Tensor constant_of(Call& call);
+
 // The output is input 0 in another shape.
 bool is_view_op(std::string_view op);
 // Each output is the input at its position, so a cluster needs no member for it.

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "device/refusal.h"
 #include "engine/capture/replay.h"
+#include "engine/engine.h"
+#include "tensorflow/cluster/attention/rewriter.h"
 
 namespace anygpu::tf {
 namespace {
@@ -39,13 +41,15 @@ void scatter(const Tensors& given, const std::vector<int>& which, Tensors& value
 }  // namespace
 
 Cluster::Cluster(ClusterProgram program)
-    : program_(std::move(program)), serial_(++cluster_count), last_uses_(program_.value_count) {
-  members_.reserve(program_.members.size());
-  for (const ClusterProgram::Member& member : program_.members) {
-    const auto use = [&](int value) { last_uses_[value] = static_cast<int>(members_.size()); };
-    for_each_use(member, use);
-    for_each_output(member, use);
-    members_.emplace_back(member);
+    : program_(std::move(program)),
+      serial_(++cluster_count),
+      members_(program_.members.begin(), program_.members.end()),
+      attentions_(program_, members_),
+      last_uses_(program_.value_count) {
+  for (int index = 0; index < members_.size(); ++index) {
+    const auto use = [&](int value) { last_uses_[value] = index; };
+    for_each_use(program_.members[index], use);
+    for_each_output(program_.members[index], use);
   }
   whole_ = {.end = static_cast<int>(members_.size()),
             .inputs = program_.inputs,
@@ -116,9 +120,7 @@ std::optional<Tensors> Cluster::replay_segment(Engine& engine, const Segment& se
                                                const Tensors& inputs) const {
   Replayed replayed;
   try {
-    replayed = replay(engine, segment.key, inputs, [&](Engine& capturing, const Tensors& given) {
-      return run_members(capturing, segment, given);
-    });
+    replayed = replay_with_attention(engine, segment, inputs);
   } catch (const Refusal&) {
     throw;
   } catch (const Error& error) {
@@ -136,15 +138,37 @@ std::optional<Tensors> Cluster::replay_segment(Engine& engine, const Segment& se
   return std::move(replayed.results);
 }
 
-Tensors Cluster::run_members(Engine& engine, const Segment& segment, const Tensors& inputs) const {
+Replayed Cluster::replay_with_attention(Engine& engine, const Segment& segment,
+                                        const Tensors& inputs) const {
+  std::set<int> rejected;
+  const auto body = [&](Engine& capturing, const Tensors& given) {
+    if (attentions_.all().empty() || engine.switches().is_off("attention"))
+      return run_members(capturing, segment, given);
+    AttentionRewriter rewriter(attentions_, segment.begin, segment.end, rejected);
+    return run_members(capturing, segment, given, &rewriter);
+  };
+  // A capture that throws has had no effect.
+  while (true) {
+    try {
+      return replay(engine, segment.key, inputs, body);
+    } catch (const AttentionRewriter::Rejection& rejection) {
+      rejected.insert(rejection.patterns.begin(), rejection.patterns.end());
+    }
+  }
+}
+
+Tensors Cluster::run_members(Engine& engine, const Segment& segment, const Tensors& inputs,
+                             AttentionRewriter* rewriter) const {
   Tensors values(program_.value_count);
   scatter(inputs, segment.inputs, values);
-  for (int index = segment.begin; index < segment.end; ++index) run_member(engine, index, values);
+  for (int index = segment.begin; index < segment.end; ++index)
+    run_member(engine, index, values, rewriter);
   return gather(values, segment.outputs);
 }
 
-void Cluster::run_member(Engine& engine, int index, Tensors& values) const {
-  members_[index].run(engine, values);
+void Cluster::run_member(Engine& engine, int index, Tensors& values,
+                         AttentionRewriter* rewriter) const {
+  if (!rewriter || !rewriter->run(engine, index, values)) members_[index].run(engine, values);
   const auto drop = [&](int value) {
     if (last_uses_[value] == index) values[value] = {};
   };

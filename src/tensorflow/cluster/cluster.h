@@ -6,9 +6,16 @@
 #include <set>
 
 #include "base/hash.h"
+#include "tensorflow/cluster/attention/patterns.h"
 #include "tensorflow/cluster/member.h"
 
+namespace anygpu {
+struct Replayed;
+}  // namespace anygpu
+
 namespace anygpu::tf {
+
+class AttentionRewriter;
 
 // Safe to call from any thread. It needs no TensorFlow.
 class Cluster {
@@ -39,13 +46,19 @@ class Cluster {
   // Nothing, having done nothing, if it finds more unfit members.
   std::optional<Tensors> replay_segment(Engine& engine, const Segment& segment,
                                         const Tensors& inputs) const;
-  Tensors run_members(Engine& engine, const Segment& segment, const Tensors& inputs) const;
-  void run_member(Engine& engine, int index, Tensors& values) const;
+  // With flash attention for each pattern that proves to be an attention.
+  Replayed replay_with_attention(Engine& engine, const Segment& segment,
+                                 const Tensors& inputs) const;
+  Tensors run_members(Engine& engine, const Segment& segment, const Tensors& inputs,
+                      AttentionRewriter* rewriter = nullptr) const;
+  void run_member(Engine& engine, int index, Tensors& values,
+                  AttentionRewriter* rewriter = nullptr) const;
 
   const ClusterProgram program_;
   // Members keep state, such as their place in a random stream, so no two clusters share a plan.
   const uint64_t serial_;
-  std::vector<Member> members_;
+  const std::vector<Member> members_;
+  const AttentionPatterns attentions_;
   // By value: the last member that needs it, or the number of members for an output.
   std::vector<int> last_uses_;
   // All members, with the inputs and outputs of run().

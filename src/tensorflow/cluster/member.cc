@@ -24,7 +24,8 @@ std::span<const Row* const> rows_of(std::string_view op, bool is_builtin) {
   return found == rows.end() ? std::span<const Row* const>() : found->second;
 }
 
-// As in TensorFlow, each value is dense, and only a view shares another's memory.
+// As in TensorFlow, each value is dense, and only a view shares another's memory. The exception is
+// what flash attention leaves uncomputed, which is one element broadcast to its shape.
 class MemberCall final : public Call {
  public:
   MemberCall(OpKernel& kernel, Engine& engine, const ClusterProgram::Member& member,
@@ -51,6 +52,10 @@ class MemberCall final : public Call {
 
   void share_input(int input, int position, const Shape& shape) override {
     const Tensor& source = at(input);
+    if (source.layout().is_broadcast()) {
+      output(position) = source.reshape(shape);
+      return;
+    }
     const DType dtype = output_dtype(position);
     // A copy starts at offset zero, which suits a wider dtype too.
     const Tensor shared = member_.is_view ? source : copy_of(source);
@@ -111,6 +116,10 @@ Member::Member(const ClusterProgram::Member& definition)
 }
 
 void Member::run(Engine& engine, Tensors& values) const {
+  run(engine, values, [&](Call& call) { compute(call); });
+}
+
+void Member::run(Engine& engine, Tensors& values, FunctionRef<void(Call&)> compute) const {
   const Row& row = *kernel_->fitted.row;
   // TensorFlow's Python finds the line of the program by this mark.
   const auto named = [&](const Error& error) {
@@ -119,7 +128,7 @@ void Member::run(Engine& engine, Tensors& values) const {
   try {
     const OpScope scope(engine, row.op.c_str());
     MemberCall call(*kernel_, engine, definition_, values);
-    row.compute(call);
+    compute(call);
   } catch (const Refusal& refusal) {
     throw Refusal(refusal.code(), named(refusal));
   } catch (const Error& error) {

@@ -14,9 +14,14 @@ class Member {
   // The definition must outlive it.
   explicit Member(const ClusterProgram::Member& definition);
 
-  const std::string& name() const { return kernel_->node.name; }
+  const Node& node() const { return kernel_->node; }
+  const std::string& name() const { return node().name; }
   // Reads its inputs from the values, and sets its outputs there. Errors name its node.
   void run(Engine& engine, Tensors& values) const;
+  // The same, with `compute` in the place of the op.
+  void run(Engine& engine, Tensors& values, FunctionRef<void(Call&)> compute) const;
+  // The op itself, for such a function.
+  void compute(Call& call) const { kernel_->fitted.row->compute(call); }
 
  private:
   const ClusterProgram::Member& definition_;

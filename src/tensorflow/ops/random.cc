@@ -5,6 +5,7 @@
 
 #include "tensorflow/op_table.h"
 #include "tensorflow/ops/node_stream.h"
+#include "tensorflow/ops/uniform_draw.h"
 
 namespace anygpu::tf {
 namespace {
@@ -152,7 +153,20 @@ Tensors key_and_counter(Call& call) {
   return {stream.key, stream.counter, philox_id(call)};
 }
 
+const Family* family_of_uniform(std::string_view op) {
+  const auto* const found = std::ranges::find(kFamilies, op, &Family::uniform);
+  return found == std::end(kFamilies) ? nullptr : found;
+}
+
 }  // namespace
+
+bool is_uniform_op(std::string_view op) { return family_of_uniform(op) != nullptr; }
+
+UniformDraw start_uniform_draw(Call& call) {
+  const Family& family = *family_of_uniform(call.name());
+  const Shape shape = call.shape_from(family.shape_input);
+  return {family.stream(call, element_count(shape)), shape};
+}
 
 void register_random(OpTable& ops) {
   for (const Family& family : kFamilies) {
