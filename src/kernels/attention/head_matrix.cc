@@ -50,7 +50,7 @@ Stage::Stage(const HeadMatrix& matrix, StageShape shape)
   const int vectors = shape_.length / shape_.lanes;
   const int across = vectors & -vectors, down = shape_.threads / across;
   const ir::Division thread = ir::divide_by_constant(ir::local_id(), across);
-  line_ = thread.quotient;
+  line_ = across == 4 ? spread_over_banks(thread.quotient) : thread.quotient;
   column_ = thread.remainder * shape_.lanes;
   row_ = shape_.row_of_line(line_);
   address_ = matrix_.address(row_, column_);

@@ -41,6 +41,12 @@ class HeadMatrix {
   Value column_count_;
 };
 
+// Rearranges each eight lines of shared memory, so that an even one and the next are four apart.
+// With their padding, 16 words of each then fill all banks.
+inline Value spread_over_banks(Value line) {
+  return (line & -8) + (line & 1) * 4 + ((line >> 1) & 3);
+}
+
 // A piece of a matrix, which the threads of a workgroup copy together.
 struct StageShape {
   int threads;

@@ -16,7 +16,7 @@ class ThreadBlock {
   explicit ThreadBlock(const AttentionTile& tile)
       : rows_(tile.thread_rows),
         down_(tile.rows / tile.thread_rows),
-        place_(ir::divide_by_constant(ir::local_id(), AttentionTile::kThreadsPerRow)) {}
+        place_(place_of(ir::local_id())) {}
 
   Value row(int i) const { return place_.quotient * rows_ + i; }
   Value column(int span) const {
@@ -25,7 +25,7 @@ class ThreadBlock {
   // Among the threads that share its rows.
   Value position() const { return place_.remainder; }
 
-  // In shared memory, the rows of neighbouring threads are neighbours, and so in different banks.
+  // In shared memory, neighbouring threads have nearby lines, which start in different banks.
   Value line(int i) const { return place_.quotient + i * down_; }
   Value row_of_line(Value line) const {
     const ir::Division owner = ir::divide_by_constant(line, down_);
@@ -37,6 +37,12 @@ class ThreadBlock {
   }
 
  private:
+  // Each four neighbours form a square, which halves the time of their 16-byte reads on NVIDIA.
+  static ir::Division place_of(Value thread) {
+    const ir::Division pair = ir::divide_by_constant(thread >> 1, AttentionTile::kThreadsPerRow);
+    return {spread_over_banks(pair.quotient * 2 + (thread & 1)), pair.remainder};
+  }
+
   int rows_;
   int down_;
   ir::Division place_;

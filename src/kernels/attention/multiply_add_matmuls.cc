@@ -151,7 +151,8 @@ class MultiplyAddMatmuls final : public Matmuls {
 
   void add_weighted_rows(const BlockVariable& sums, Value first) const {
     const int rows_start = tile_.rows * plan_.weight_pitch;
-    ir::loop(0, tile_.step, kChunk, [&](Value chunk) {
+    // Compilers would unroll a constant loop, past the size of the instruction cache.
+    ir::loop(0, ir::size(tile_.step), kChunk, [&](Value chunk) {
       summed_->publish_floats(shared_, rows_start, plan_.width);
       ir::barrier();
       when(chunk + kChunk < tile_.step, [&] { summed_->fetch(first + chunk + kChunk, 0); });

@@ -11,11 +11,12 @@ namespace {
 using attention::TilePlan;
 using enum AttentionPass;
 
-// In the order of preference.
+// In the order of preference. "large" reads less shared memory than "medium", but leaves a compute
+// unit too few threads.
 // clang-format off
 constexpr AttentionTile kTiles[] = {
-    {.name = "large",         .rows = 128, .step = 64, .thread_rows = 8},
     {.name = "medium",        .rows = 64,  .step = 64, .thread_rows = 4},
+    {.name = "large",         .rows = 128, .step = 64, .thread_rows = 8},
     {.name = "light",         .rows = 64,  .step = 64, .thread_rows = 2},
     {.name = "small",         .rows = 32,  .step = 32, .thread_rows = 2},
     {.name = "matrix-large",  .rows = 64,  .step = 64, .thread_rows = 4, .uses_matrices = true},
