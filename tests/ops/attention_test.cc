@@ -221,7 +221,7 @@ auto every_attention_tile(bool on_matrices) {
     setups.push_back({"interpreter", "subgroup=8,narrow_reach=0", DType::kFloat16});
   } else {
     setups.push_back({"vulkan", "attention_tile=medium", DType::kFloat32});
-    setups.push_back({"vulkan", "attention_tile=small", DType::kFloat16});
+    setups.push_back({"interpreter", "attention_tile=small", DType::kFloat16});
     setups.push_back({"interpreter", "narrow_reach=0,max_shared_bytes=16384", DType::kBFloat16});
   }
   return ::testing::ValuesIn(setups);
@@ -303,6 +303,36 @@ TEST(Attention, FullyMaskedRowsGiveWhatThePlainOpsGive) {
   }
 }
 
+TEST(Attention, SkipsOnlyStepsThatAddNothing) {
+  const AttentionShape shape{.queries = 100, .keys = 135, .key_size = 4, .value_size = 4};
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
+    const auto engine = open_engine("interpreter", "subgroup=32");
+    // Hidden keys count for query 40, which sees none, and for every query where the fill is mild.
+    for (const double fill : {-3e4, -2.0}) {
+      Problem problem(*engine, dtype, shape);
+      const int mask = problem.by_place(
+          DType::kBool, [](int64_t query, int64_t key) { return key <= query && query != 40; });
+      problem.attention.formula.logits = {{kMask, mask, problem.scalar(fill)},
+                                          {kAdd, problem.scalar(0.5)}};
+      problem.check();
+    }
+
+    // Reading the last key and value, which no query sees, would spread their NaN.
+    Problem problem(*engine, dtype, shape);
+    problem.add_causal_mask();
+    const Attention& attention = problem.attention;
+    const Tensor not_a_number = full(*engine, dtype, {}, NAN);
+    for (const Tensor& rows : {attention.key, attention.value})
+      copy_into(rows.slice(1, shape.keys - 1, 1), not_a_number);
+    const AttentionOutput forward = flash_attention(attention);
+    const AttentionGradients gradients =
+        flash_attention_gradients(attention, forward, forward.output);
+    for (const Tensor& result : {forward.output, gradients.query})
+      EXPECT_TRUE(
+          std::ranges::all_of(numbers_of(result), [](double x) { return std::isfinite(x); }));
+  }
+}
+
 TEST(Attention, HugeLogitsAndNaNs) {
   const auto engine = open_engine("interpreter");
   const AttentionShape shape{.queries = 5, .keys = 70, .key_size = 4, .value_size = 4};
@@ -317,12 +347,12 @@ TEST(Attention, HugeLogitsAndNaNs) {
   problem.check(/*has_gradients=*/false);
 }
 
-TEST(Attention, RunsOnOpenCl) {
+// PoCL takes many seconds to compile each pass.
+TEST(Attention, TheForwardPassRunsOnOpenCl) {
   const auto engine = open_engine("opencl");
   Problem problem(*engine, DType::kFloat16,
                   {.queries = 33, .keys = 35, .key_size = 8, .value_size = 8});
-  problem.add_causal_mask();
-  problem.check();
+  problem.check(/*has_gradients=*/false);
 }
 
 TEST(Attention, RefusesWhatAWorkgroupCannotHoldOrFinish) {

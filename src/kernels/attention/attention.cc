@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <numbers>
 
-#include "kernels/attention/matmuls.h"
-#include "kernels/attention/score_ops.h"
+#include "kernels/attention/hidden_steps.h"
 
 namespace anygpu {
 namespace {
@@ -20,107 +18,7 @@ constexpr int kLanes = AttentionTile::kLanes, kSpan = AttentionTile::kSpan,
 // Positions among the inputs.
 constexpr int kQuery = 0, kKey = 1, kValue = 2, kOutputGradient = 3, kPerQuery = 4, kOutput = 5;
 
-struct AttentionSpec {
-  AttentionPass pass;
-  AttentionShape shape;
-  AttentionFormula formula;
-  const AttentionTile* tile;
-
-  void hash(Hasher& hasher) const { hasher.add(pass, shape, formula, tile); }
-};
-
-// Subtracting first keeps a row of equal, huge logits uniform.
-Value shifted_exp(Value x, Value peak) { return rough_exp2((x - peak) * std::numbers::log2e); }
-
 Value add(Value a, Value b) { return a + b; }
-
-Value fold_lanes(Value vector, Value (*combine)(Value, Value)) {
-  Value total = vector[0];
-  for (int lane = 1; lane < vector.lanes(); ++lane) total = combine(total, vector[lane]);
-  return total;
-}
-
-// What all passes know about their workgroup.
-class Workgroup {
- public:
-  Workgroup(const AttentionSpec& spec, const Ports& ports, int first_operand)
-      : tile(*spec.tile),
-        plan(tile, spec.pass, spec.shape, ports.device),
-        thread(tile),
-        is_whole(spec.shape.owned(spec.pass) % tile.rows == 0 &&
-                 spec.shape.streamed(spec.pass) % tile.step == 0),
-        queries(ir::size(spec.shape.queries)),
-        keys(ir::size(spec.shape.keys)),
-        ports_(ports),
-        blocks_(ceil_div(spec.shape.owned(spec.pass), tile.rows)),
-        groups_(spec.shape.batch * blocks_),
-        place_(ir::divide(ir::group_id(), blocks_)),
-        ops_(spec.formula, std::span(ports.inputs).subspan(first_operand), place_.quotient,
-             !is_whole) {}
-
-  Grid grid() const { return {groups_, tile.threads()}; }
-  int spans() const { return tile.step / kSpan; }
-  ScoreOps score_ops() const { return ops_; }
-  HeadMatrix input(int position) const { return {ports_.inputs[position], place_.quotient}; }
-  // One of the thread's own rows, which may not exist.
-  Value row(int i) const { return first_row() + thread.row(i); }
-  Value nearest_query(Value query) const { return is_whole ? query : min(query, queries - 1); }
-  // Of the `count` numbers that a dense tensor has for this query.
-  Value per_query(Value query, int count) const {
-    return ramp((place_.quotient * queries + query) * count, count);
-  }
-
-  // For the passes that own queries.
-  ScorePlace place(int i, Value first_key, int span) const {
-    return {nearest_query(row(i)), first_key + thread.column(span), kLanes};
-  }
-  Value has_keys(const ScorePlace& at) const {
-    return is_whole ? Value() : ramp(at.key, at.lanes) < keys;
-  }
-  // On matrices a step is short, and has the registers to load the masks ahead of its first matmul.
-  void prefetch(ScoreOps& ops, Value first_key) const {
-    for (int i = 0; tile.uses_matrices && i < tile.thread_rows; ++i) {
-      for (int span = 0; span < spans(); ++span) ops.prefetch(place(i, first_key, span));
-    }
-  }
-  void store_per_query(int output, int i, Value vector) const {
-    when(thread.position() == 0 && row(i) < queries,
-         [&] { ports_.outputs[output].store(per_query(row(i), vector.lanes()), vector); });
-  }
-
-  std::unique_ptr<Matmuls> matmuls(std::initializer_list<int> own,
-                                   std::initializer_list<int> streamed) const {
-    MatmulInputs inputs{plan, thread, first_row(), is_whole};
-    for (const int position : own) inputs.own.push_back(input(position));
-    for (const int position : streamed) inputs.streamed.push_back(input(position));
-    return tile.uses_matrices ? cooperative_matmuls(inputs) : multiply_add_matmuls(inputs);
-  }
-
-  void store(int output, const Block& block) const {
-    const HeadMatrix matrix(ports_.outputs[output], place_.quotient);
-    for (int i = 0; i < block.size(); ++i) {
-      for (int span = 0; span < block[i].size(); ++span)
-        matrix.store(row(i), thread.column(span), block[i][span]);
-    }
-  }
-
-  const AttentionTile& tile;
-  const TilePlan plan;
-  const ThreadBlock thread;
-  const bool is_whole;
-  const Value queries;
-  const Value keys;
-
- private:
-  Value first_row() const { return place_.remainder * tile.rows; }
-
-  const Ports& ports_;
-  int64_t blocks_;
-  int64_t groups_;
-  // The head, and the block of own rows.
-  ir::Division place_;
-  ScoreOps ops_;
-};
 
 // Combines one number for each row over the threads that share the row.
 class RowExchange {
@@ -153,8 +51,7 @@ class RowExchange {
 
 // A softmax of only -infinity, or with a NaN, is NaN throughout. So is the row's output, unless the
 // masks after the softmax keep nothing of it.
-Value output_without_softmax(const AttentionSpec& spec, const Workgroup& group, int i,
-                             Value is_needed) {
+Value output_without_softmax(const PassSpec& spec, const Workgroup& group, int i, Value is_needed) {
   const Value not_a_number = ir::constant(DType::kFloat32, NAN);
   if (std::ranges::count(spec.formula.weights, ScoreOp::Kind::kMask, &ScoreOp::kind) == 0)
     return not_a_number;
@@ -168,7 +65,38 @@ Value output_without_softmax(const AttentionSpec& spec, const Workgroup& group, 
   return total.get();
 }
 
-Grid build_forward(const AttentionSpec& spec, Ports& ports) {
+// The steps from `begin` up to `end`, among `length` streamed rows. The outer min() gives the
+// watchdog's estimate a bound on their number.
+void for_each_step(const Workgroup& group, Value begin, Value end, Value length,
+                   FunctionRef<void(Value)> step) {
+  ir::loop(0, min(min(end, length) - begin, length), group.tile.step,
+           [&](Value offset) { step(begin + offset); });
+}
+
+Values values_of(const std::vector<ir::Variable>& variables) {
+  Values values;
+  for (const ir::Variable& variable : variables) values.push_back(variable.get());
+  return values;
+}
+
+// The forward pass takes the keys that its queries see, and in a second round the hidden ones, if
+// the peaks then show that they count.
+void walk_keys(const Workgroup& group, const std::vector<ir::Variable>& peaks,
+               FunctionRef<void(Value)> step) {
+  const std::optional<HidingMask> mask = group.score_ops().hiding_mask();
+  if (!mask) return ir::loop(0, group.keys, group.tile.step, step);
+  const HiddenSteps hidden(group, *mask);
+  const Value seen = hidden.end_of_seen_keys();
+  const ir::Variable end(seen);
+  // Compilers would unroll a constant loop.
+  ir::loop(ir::size(2), [&](Value round) {
+    for_each_step(group, round * seen, end.get(), group.keys, step);
+    when(round == 0 && seen < group.keys,
+         [&] { end.set(select(hidden.hidden_keys_count(values_of(peaks)), group.keys, seen)); });
+  });
+}
+
+Grid build_forward(const PassSpec& spec, Ports& ports) {
   const Workgroup group(spec, ports, kValue + 1);
   const int rows = group.tile.thread_rows;
   const RowExchange exchange(group);
@@ -180,7 +108,7 @@ Grid build_forward(const AttentionSpec& spec, Ports& ports) {
     totals.emplace_back(0.0F);
   }
 
-  ir::loop(0, group.keys, group.tile.step, [&](Value first) {
+  const auto step = [&](Value first) {
     ScoreOps ops = group.score_ops();
     group.prefetch(ops, first);
     matmuls->multiply(first);
@@ -208,11 +136,10 @@ Grid build_forward(const AttentionSpec& spec, Ports& ports) {
       totals[i].set(total);
     }
     matmuls->accumulate(first, scales);
-  });
+  };
+  walk_keys(group, peaks, step);
 
-  Values shares;
-  for (const ir::Variable& total : totals) shares.push_back(total.get());
-  const Values sums = exchange.combine(shares, add);
+  const Values sums = exchange.combine(values_of(totals), add);
   Block output = matmuls->sums(0);
   for (int i = 0; i < rows; ++i) {
     const Value has_softmax = sums[i] > 0;
@@ -265,11 +192,14 @@ Values row_terms(const Workgroup& group, const Table& statistics) {
   return terms;
 }
 
-Grid build_query_gradient(const AttentionSpec& spec, Ports& ports) {
+Grid build_query_gradient(const PassSpec& spec, Ports& ports) {
   const Workgroup group(spec, ports, kOutput + 1);
   const Values terms = row_terms(group, ports.inputs[kPerQuery]);
+  // A hidden score has no gradient, whatever its probability.
+  const std::optional<HidingMask> mask = group.score_ops().hiding_mask();
+  const Value end = mask ? HiddenSteps(group, *mask).end_of_seen_keys() : group.keys;
   const std::unique_ptr<Matmuls> matmuls = group.matmuls({kQuery, kOutputGradient}, {kKey, kValue});
-  ir::loop(0, group.keys, group.tile.step, [&](Value first) {
+  for_each_step(group, 0, end, group.keys, [&](Value first) {
     ScoreOps ops = group.score_ops();
     group.prefetch(ops, first);
     matmuls->multiply(first);
@@ -362,10 +292,14 @@ class TransposedStep {
   Block terms_;
 };
 
-Grid build_key_value_gradient(const AttentionSpec& spec, Ports& ports) {
+Grid build_key_value_gradient(const PassSpec& spec, Ports& ports) {
   const Workgroup group(spec, ports, kPerQuery + 1);
-  const std::unique_ptr<Matmuls> matmuls = group.matmuls({kKey, kValue}, {kQuery, kOutputGradient});
-  ir::loop(0, group.queries, group.tile.step, [&](Value first) {
+  const std::optional<HidingMask> mask = group.score_ops().hiding_mask();
+  const Value begin =
+      mask ? HiddenSteps(group, *mask).first_seeing_query(ports.inputs[kPerQuery]) : 0;
+  const std::unique_ptr<Matmuls> matmuls =
+      group.matmuls({kKey, kValue}, {kQuery, kOutputGradient}, begin);
+  for_each_step(group, begin, group.queries, group.queries, [&](Value first) {
     TransposedStep step(group, ports.inputs[kPerQuery], first);
     if (group.tile.uses_matrices) step.prefetch();
     matmuls->multiply(first);
@@ -381,7 +315,7 @@ Grid build_key_value_gradient(const AttentionSpec& spec, Ports& ports) {
 
 Generator attention_generator(AttentionPass pass, const AttentionShape& shape,
                               const AttentionFormula& formula, const AttentionTile& tile) {
-  const AttentionSpec spec{pass, shape, formula, &tile};
+  const PassSpec spec{pass, shape, formula, &tile};
   const int64_t scores = shape.batch * shape.queries * shape.keys;
   const int64_t forward_work = scores * (shape.key_size + shape.value_size);
   if (pass == kForward) return make_generator("attention", build_forward, spec, forward_work);

@@ -46,7 +46,7 @@ class CooperativeMatmuls final : public Matmuls {
         rescaled_sums_(is_forward() ? tile_.thread_rows : 0, plan_.width / kSpan) {
     for (const HeadMatrix& matrix : inputs_.streamed)
       stages_.emplace_back(matrix, stage_shape(tile_.step));
-    for (const Stage& stage : stages_) stage.fetch(0, 0);
+    for (const Stage& stage : stages_) stage.fetch(inputs_.first_streamed, 0);
     load_own_rows();
     if (!is_forward()) sums_ = zeros(sum_share_);
   }

@@ -55,6 +55,8 @@ struct MatmulInputs {
   const TilePlan& plan;
   ThreadBlock thread;
   Value first_row;
+  // Where the first step starts. Each further one follows the last.
+  Value first_streamed;
   // Whether no tile passes the edge of the scores.
   bool is_whole;
   // Product n is of own[n] and streamed[n].

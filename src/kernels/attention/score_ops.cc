@@ -1,5 +1,7 @@
 #include "kernels/attention/score_ops.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 #include "ir/elements.h"
 #include "ir/math.h"
@@ -25,6 +27,21 @@ ScoreOps::ScoreOps(const AttentionFormula& formula, std::span<const Table> opera
     if (!is_float(operands[operand].dtype()) || !is_one_number(operands[operand])) continue;
     static_cast<void>(1 / number(operand, {0, 0, 1}));
   }
+}
+
+std::optional<HidingMask> ScoreOps::hiding_mask() {
+  const auto is_uniform = [&](int operand) {
+    return operand == ScoreOp::kNone || is_one_number(operands_[operand].table());
+  };
+  const std::vector<ScoreOp>& ops = formula_.logits;
+  const auto mask = std::find_if(ops.rbegin(), ops.rend(), [&](const ScoreOp& op) {
+    return op.kind == kMask || !is_uniform(op.operand);
+  });
+  if (mask == ops.rend() || mask->kind != kMask || !is_uniform(mask->fill)) return std::nullopt;
+  const ScorePlace anywhere{0, 0, 1};
+  Value logit = fill_of(*mask, anywhere);
+  for (auto op = mask.base(); op != ops.end(); ++op) logit = apply(*op, logit, anywhere);
+  return HidingMask{operands_[mask->operand], logit};
 }
 
 void ScoreOps::prefetch(const ScorePlace& place) {
@@ -74,7 +91,7 @@ Value ScoreOps::apply(const ScoreOp& op, Value x, const ScorePlace& place) {
       return is_one_number(operands_[op.operand].table()) ? x * (1 / divisor) : x / divisor;
     }
     case kMask: {
-      const Value fill = op.fill == ScoreOp::kNone ? Value(0) : number(op.fill, place);
+      const Value fill = fill_of(op, place);
       return select(is_kept(op.operand, place), x, fill);
     }
     case kTanh:
@@ -83,6 +100,10 @@ Value ScoreOps::apply(const ScoreOp& op, Value x, const ScorePlace& place) {
       break;
   }
   return ir::round_to(x, op.dtype);
+}
+
+Value ScoreOps::fill_of(const ScoreOp& mask, const ScorePlace& place) {
+  return mask.fill == ScoreOp::kNone ? ir::constant(DType::kFloat32, 0) : number(mask.fill, place);
 }
 
 Value ScoreOps::load(int operand, Value address) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 
 #include "kernels/attention/formula.h"
@@ -22,6 +23,12 @@ struct Logit {
   Values tanhs;
 };
 
+// A mask that makes one and the same logit of every score that it hides.
+struct HidingMask {
+  HeadMatrix words;
+  Value hidden_logit;
+};
+
 // It remembers what it has loaded, so each block of the kernel needs a copy of its own.
 class ScoreOps {
  public:
@@ -29,6 +36,7 @@ class ScoreOps {
   ScoreOps(const AttentionFormula& formula, std::span<const Table> operands, Value head,
            bool checks_keys);
 
+  std::optional<HidingMask> hiding_mask();
   // Starts the loads of the masks.
   void prefetch(const ScorePlace& place);
 
@@ -39,6 +47,7 @@ class ScoreOps {
 
  private:
   Value apply(const ScoreOp& op, Value x, const ScorePlace& place);
+  Value fill_of(const ScoreOp& mask, const ScorePlace& place);
   Value load(int operand, Value address);
   Value number(int operand, const ScorePlace& place);
   Value mask_word(int operand, const ScorePlace& place);

@@ -31,6 +31,8 @@ constexpr int kLargestHeadSize = 128;
 // A launch can be cut only between workgroups, and a compute unit is expected to do this many
 // multiply-adds within the watchdog's target.
 constexpr int64_t kMostWorkPerGroup = int64_t{1} << 30;
+// With more, a Radeon's workgroup processor holds fewer than three workgroups.
+constexpr int kMostSharedBytes = 42 * 1024;
 // Addresses, loop counters, and the like.
 constexpr int kOtherRegisters = 20;
 
@@ -52,7 +54,7 @@ const AttentionTile* choose_tile(const AttentionShape& shape, AttentionPass pass
     const int64_t work_per_row = int64_t{tile.rows} * plan.width * (plan.products + plan.results);
     if (!plan.is_possible || shape.streamed(pass) > kMostWorkPerGroup / work_per_row) continue;
     if (forced == tile.name) return &tile;
-    if (plan.registers > register_budget(device)) continue;
+    if (plan.registers > register_budget(device) || plan.shared_bytes > kMostSharedBytes) continue;
     const int64_t groups = shape.batch * ceil_div(shape.owned(pass), tile.rows);
     const bool fills_device =
         groups * kRowsToFillAUnit >= int64_t{device.compute_units} * tile.rows;
@@ -102,9 +104,10 @@ TilePlan::TilePlan(const AttentionTile& tile, AttentionPass pass, const Attentio
   } else {
     lay_out_for_multiply_adds();
   }
-  const int exchange_words = tile.rows * AttentionTile::kThreadsPerRow;
-  const int64_t bytes = int64_t{4} * (shared_words + (results == 1 ? exchange_words : 0));
-  is_possible &= tile.threads() <= device.max_group_size && bytes <= device.max_shared_bytes;
+  // The threads of a row exchange numbers, and all threads agree on the steps to skip.
+  const int row_words = results == 1 ? tile.rows * AttentionTile::kThreadsPerRow : 0;
+  shared_bytes = 4 * (shared_words + row_words + tile.threads());
+  is_possible &= tile.threads() <= device.max_group_size && shared_bytes <= device.max_shared_bytes;
 }
 
 void TilePlan::lay_out_for_multiply_adds() {
@@ -128,7 +131,8 @@ void TilePlan::lay_out_for_multiply_adds() {
 
 void TilePlan::lay_out_for_matrices(const DeviceInfo& device) {
   const int size = matrices.size, subgroups = tile.threads() / matrices.subgroup_size;
-  subgroups_down = std::clamp(subgroups / products, 1, tile.rows / size);
+  // Square shares need the fewest loads for each product.
+  subgroups_down = std::clamp(subgroups / (subgroups >= 4 ? 2 : products), 1, tile.rows / size);
   subgroups_across = subgroups / subgroups_down;
   is_possible = subgroups_across >= products &&
                 products * tile.step % (subgroups_across * size) == 0 &&

@@ -86,6 +86,8 @@ struct TilePlan {
   int stage_start = 0;
   int stage_pitch = 0;
   int shared_words = 0;
+  // With the little that the kernel needs beside its matmuls.
+  int shared_bytes = 0;
 
   // With matrices, the subgroups form a grid. Each keeps to one product and to one result.
   int subgroups_down = 1;
