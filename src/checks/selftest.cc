@@ -32,8 +32,8 @@ struct Family {
 // For a case with a dtype of its own, or one that another covers in the other precisions.
 constexpr bool once(DType dtype, const DeviceInfo& /*device*/) { return dtype == DType::kFloat32; }
 
-constexpr bool not_in_float64(DType dtype, const DeviceInfo& /*device*/) {
-  return dtype != DType::kFloat64;
+bool uses_flash_attention(DType dtype, const DeviceInfo& device) {
+  return dtype != DType::kFloat64 && device.architecture != Architecture::kCpu;
 }
 
 bool uses_winograd(DType dtype, const DeviceInfo& device) {
@@ -120,10 +120,10 @@ constexpr Family kFamilies[] = {
     {.name = "softmax", .make = [](DType t) { return softmax_case(t, 19, 1000); },
      .kernels = "reduce", .fast_path = "fusion"},
     {.name = "flash attention", .make = [](DType t) { return attention_case(t, kAttention); },
-     .kernels = "attention", .fast_path = "attention", .needs_fast_path = true, .applies = not_in_float64},
+     .kernels = "attention", .fast_path = "attention", .needs_fast_path = true, .applies = uses_flash_attention},
     {.name = "flash attention's gradients", .make = [](DType t) { return attention_case(t, kAttentionGradients); },
      .kernels = "attention_query_gradient attention_key_value_gradient", .fast_path = "attention",
-     .needs_fast_path = true, .applies = not_in_float64},
+     .needs_fast_path = true, .applies = uses_flash_attention},
     {.name = "batch norm", .make = [](DType t) { return norm_case(t, {451, 36, 0}); },
      .kernels = "reduce", .fast_path = "fusion"},
     {.name = "scan of each row", .make = [](DType t) { return scan_case(t, {3, 9001, 1}); },

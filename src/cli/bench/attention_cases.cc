@@ -8,11 +8,12 @@ namespace anygpu::cli::bench {
 
 std::vector<Case> attention_cases(Scale scale) {
   std::vector<Case> cases;
+  if (scale == Scale::kCpu) return cases;  // Clusters never give it flash attention.
   for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
     for (const bool has_gradients : {false, true}) {
       for (const bool is_plain : {false, true}) {
-        const checks::SelfAttention attention{.heads = by_scale(scale, 96, 2, 1),
-                                              .length = by_scale(scale, 512, 256, 128),
+        const checks::SelfAttention attention{.heads = scale == Scale::kFull ? 96 : 1,
+                                              .length = scale == Scale::kFull ? 512 : 128,
                                               .head_size = 64,
                                               .has_gradients = has_gradients,
                                               .is_plain = is_plain};
