@@ -88,12 +88,12 @@ def bart(q, k, v):
     return tf.nn.softmax(tf.reshape(scores, [-1, QUERIES, KEYS])) @ v
 
 
-def gemma(q, k, v):
+def gemma(q, k, v, einsum=keras.ops.einsum):
     """As in KerasHub: the heads of a group share their keys, and the logits have a soft cap."""
     q = tf.reshape(q, [-1, QUERIES, 1, HEADS, SIZE])
-    logits = tf.tanh(tf.einsum("btkgh,bskh->bkgts", q, k[:, :, :1]) / 5) * 5
+    logits = tf.tanh(einsum("btkgh,bskh->bkgts", q, k[:, :, :1]) / 5) * 5
     weights = keras.layers.Softmax()(tf.cast(logits, "float32"), visible()[:, None, None])
-    return tf.einsum("bkgts,bskh->btkgh", tf.cast(weights, v.dtype), v[:, :, :1])
+    return einsum("bkgts,bskh->btkgh", tf.cast(weights, v.dtype), v[:, :, :1])
 
 
 def one_head(q, k, v):
@@ -134,6 +134,7 @@ FLASH = {
     "multi_head": multi_head(),
     "multi_head_masked": multi_head(attention_mask=visible(), use_causal_mask=True),
     "multi_head_dropout": multi_head(0.3, attention_mask=visible()),
+    "gemma_by_einsum_ops": plainly(lambda q, k, v: gemma(q, k, v, tf.einsum)),
     "grouped": grouped(0.0),
     "grouped_dropout": grouped(0.1),
     **{f.__name__: plainly(f) for f in (dot_product, bert, gpt2, bart, gemma, one_head)},

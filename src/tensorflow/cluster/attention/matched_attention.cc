@@ -12,6 +12,10 @@ namespace {
 using Role = AttentionRole;
 using Kind = ScoreOp::Kind;
 
+int position_in(const Dims& labels, int64_t label) {
+  return static_cast<int>(std::ranges::find(labels, label) - labels.begin());
+}
+
 // The axes of a layout from the outermost in memory. Those that do not move come first.
 Dims outermost_first(const Layout& layout, int count) {
   const auto stride = [&](int64_t axis) {
@@ -22,6 +26,35 @@ Dims outermost_first(const Layout& layout, int count) {
   std::stable_sort(order.begin(), order.end(),
                    [&](int64_t a, int64_t b) { return stride(a) > stride(b); });
   return order;
+}
+
+// No letter has this code.
+constexpr int64_t kGroupLabel = 256;
+
+Layout split_axis(const Layout& layout, int axis, int64_t groups) {
+  Shape shape = layout.shape;
+  const int64_t outer = std::min(groups, shape[axis]);
+  shape[axis] /= outer;
+  shape.insert(axis, outer);
+  return layout.reshaped(shape).value();
+}
+
+// A matmul may stack the queries of a group of heads as its rows. This gives the group an axis of
+// its own, in the matmul and in the places of its scores, which have these labels.
+void unstack_groups(const AttentionShape& shape, const Dims& labels, EinsumAxes& axes,
+                    Layout& places) {
+  for (int axis = 0; axis < places.rank(); ++axis) {
+    const int64_t rows = places.shape[axis], label = labels[axis];
+    if (places.strides[axis] != shape.keys || rows <= shape.queries || rows % shape.queries != 0)
+      continue;
+    axes.sizes[label] = shape.queries;
+    axes.sizes[kGroupLabel] = rows / shape.queries;
+    places = split_axis(places, axis, rows / shape.queries);
+    for (Dims* list : {&axes.inputs.front(), &axes.inputs.back(), &axes.output}) {
+      if (list->contains(label)) list->insert(position_in(*list, label), kGroupLabel);
+    }
+    return;
+  }
 }
 
 // The labels of a tensor of scores in a matmul.
@@ -133,14 +166,20 @@ MatchedAttention::Factor MatchedAttention::factor(const EinsumAxes& axes, int me
                       "a matmul's input lacks its rows or its head size");
   const Tensor& tensor = deferred_.tensor(value);
   const ValueView origin = deferred_.origin(value);
-  return {tensor.view(axes.arranged(tensor.layout(), labels, wanted)),
-          {origin.value, axes.arranged(origin.layout, labels, wanted)}};
+  const auto arranged = [&](Layout layout) {
+    if (labels.contains(kGroupLabel))
+      layout = split_axis(layout, position_in(labels, kGroupLabel), axes.sizes.at(kGroupLabel));
+    return axes.arranged(layout, labels, wanted);
+  };
+  return {tensor.view(arranged(tensor.layout())), {origin.value, arranged(origin.layout)}};
 }
 
 MatchedAttention::ScoreFactors MatchedAttention::factors_of(const PlacedValue& scores) const {
   const int member = patterns_.producer(scores.value);
-  const EinsumAxes& axes = deferred_.scores(scores.value)->matmul.value();
-  const ScoreLabels labels(axes.output, order_of(scores.places));
+  EinsumAxes axes = deferred_.scores(scores.value)->matmul.value();
+  Layout places = scores.places;
+  unstack_groups(outline(), axes.output, axes, places);
+  const ScoreLabels labels(axes.output, order_of(places));
   const int queries = axes.inputs[0].contains(labels.query) ? 0 : 1;
   const int64_t size = labels.head_size(axes, queries);
   return {factor(axes, member, queries, labels.matrix(labels.query, size)),
@@ -316,15 +355,18 @@ const AttentionGradients& MatchedAttention::gradients(const Factor& output_gradi
 }
 
 Tensor MatchedAttention::consume(int member, const Call& call) {
-  const EinsumAxes axes = matmul_axes(call);
+  EinsumAxes axes = matmul_axes(call);
+  const Shape result_shape = axes.shape_of(axes.output);
   const std::vector<int>& inputs = patterns_.definition(member).inputs;
   const int side = deferred_.scores(inputs[0]) ? 0 : 1, other = 1 - side;
   const DeferredValues::Scores& scores = *deferred_.scores(inputs[side]);
   expect_in_attention(!deferred_.scores(inputs[other]) && scores.places &&
                           axes.shape_of(axes.inputs[side]) == scores.shape,
                       "a matmul takes its scores in another way");
-  const ScoreChain source = chain({inputs[side], scores.places.value()});
-  const ScoreLabels labels(axes.inputs[side], order_of(scores.places.value()));
+  Layout places = scores.places.value();
+  const ScoreChain source = chain({inputs[side], places});
+  unstack_groups(outline(), axes.inputs[side], axes, places);
+  const ScoreLabels labels(axes.inputs[side], order_of(places));
   const bool over_keys = !axes.output.contains(labels.key);
   const int64_t size = labels.head_size(axes, other);
   expect_in_attention(axes.output.contains(size) && axes.output.contains(labels.query) == over_keys,
@@ -333,7 +375,8 @@ Tensor MatchedAttention::consume(int member, const Call& call) {
   const Factor summed =
       factor(axes, member, other, labels.matrix(over_keys ? labels.key : labels.query, size));
   const auto result = [&](const Tensor& heads) {
-    return as_result_of(axes, heads, labels.matrix(over_keys ? labels.query : labels.key, size));
+    return as_result_of(axes, heads, labels.matrix(over_keys ? labels.query : labels.key, size))
+        .reshape(result_shape);
   };
 
   const bool is_weights = source.sources.size() == 1 && source.sources[0].value == probabilities_;
