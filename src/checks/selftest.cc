@@ -5,9 +5,9 @@
 #include "checks/cases.h"
 #include "checks/fast_paths.h"
 #include "checks/fusion_cases.h"
+#include "checks/matrix_vector_cases.h"
 #include "checks/winograd_cases.h"
 #include "kernels/fused_winograd.h"
-#include "checks/matrix_vector_cases.h"
 
 namespace anygpu {
 namespace {

@@ -130,7 +130,8 @@ TEST(Selftest, LeavesOutOnlyWhatTheDeviceWouldNotUse) {
 TEST(Selftest, SuspectsTheFastPathsThatACheckTakes) {
   const auto on_vulkan = checks_with("", "vulkan");
   EXPECT_EQ(on_vulkan.at("Winograd convolution").suspects, Names{"winograd"});
-  EXPECT_EQ(on_vulkan.at("float16 split-K matmul").suspects, (Names{"split_k", "shuffles", "narrow_storage"}));
+  EXPECT_EQ(on_vulkan.at("float16 split-K matmul").suspects,
+            (Names{"split_k", "shuffles", "narrow_storage"}));
   EXPECT_EQ(on_vulkan.at("sort").suspects, (Names{"push_descriptors", "addresses"}));
   EXPECT_EQ(checks_with("subgroup=32").at("float16 convolution").suspects, Names{"matrices"});
   EXPECT_EQ(checks_with("").at("softmax").suspects, Names{"fusion"});

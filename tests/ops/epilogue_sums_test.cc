@@ -93,7 +93,8 @@ void check_tile(const std::string& device, const std::string& switches, const Ti
 TEST(EpilogueSums, OnEverySharedTile) {
   for (const Tile* tile : all_tiles()) {
     SCOPED_TRACE(tile->name);
-    if (tile->loop == InnerLoop::kShared) check_tile("interpreter", "dot2=on", *tile, tile->needs_half() ? DType::kFloat16 : kFloat);
+    if (tile->loop == InnerLoop::kShared)
+      check_tile("interpreter", "dot2=on", *tile, tile->needs_half() ? DType::kFloat16 : kFloat);
   }
 }
 
