@@ -345,6 +345,12 @@ TEST(Attention, HugeLogitsAndNaNs) {
   };
   problem.attention.formula.logits = {{kAdd, problem.by_place(DType::kFloat32, bias)}};
   problem.check(/*has_gradients=*/false);
+  // Query 0 keeps one of its NaNs, and query 1 none.
+  const auto is_kept = [](int64_t query, int64_t key) {
+    return query > 1 || (query == 0 && key == 69);
+  };
+  problem.attention.formula.weights = {{kMask, problem.by_place(DType::kBool, is_kept)}};
+  problem.check(/*has_gradients=*/false);
 }
 
 // PoCL takes many seconds to compile each pass.

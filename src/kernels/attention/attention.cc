@@ -52,17 +52,18 @@ class RowExchange {
 // A softmax of only -infinity, or with a NaN, is NaN throughout. So is the row's output, unless the
 // masks after the softmax keep nothing of it.
 Value output_without_softmax(const PassSpec& spec, const Workgroup& group, int i, Value is_needed) {
-  const Value not_a_number = ir::constant(DType::kFloat32, NAN);
   if (std::ranges::count(spec.formula.weights, ScoreOp::Kind::kMask, &ScoreOp::kind) == 0)
-    return not_a_number;
-  const ir::Variable total(0.0F);
+    return NAN;
+  const ir::Variable kept(ir::constant(DType::kUInt32, 0));
   when(is_needed, [&] {
-    ir::loop(group.keys, [&](Value key) {
-      const ScorePlace place{group.nearest_query(group.row(i)), key, 1};
-      total.set(total.get() + group.score_ops().weight(not_a_number, place));
+    ir::loop(0, group.keys, kMaskWordBits, [&](Value first) {
+      const Value spare = convert(max(first + kMaskWordBits - group.keys, 0), DType::kUInt32);
+      const Value word =
+          group.score_ops().kept_weights({group.nearest_query(group.row(i)), first, 1});
+      kept.set(kept.get() | (word << spare));
     });
   });
-  return total.get();
+  return select(kept.get() == 0, 0.0F, NAN);
 }
 
 // The steps from `begin` up to `end`, among `length` streamed rows. The outer min() gives the

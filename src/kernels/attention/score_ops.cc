@@ -64,6 +64,14 @@ Value ScoreOps::weight(Value probability, const ScorePlace& place) {
   return probability;
 }
 
+Value ScoreOps::kept_weights(const ScorePlace& place) {
+  Value word = ir::constant(DType::kUInt32, UINT32_MAX);
+  for (const ScoreOp& op : formula_.weights) {
+    if (op.kind == kMask) word = word & mask_word(op.operand, place);
+  }
+  return word;
+}
+
 Value ScoreOps::score_gradient(Value logit_gradient, const Logit& logit, const ScorePlace& place) {
   Value gradient = logit_gradient;
   int tanhs = logit.tanhs.size();

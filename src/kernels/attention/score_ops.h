@@ -43,6 +43,8 @@ class ScoreOps {
   Logit logit(Value score, const ScorePlace& place);
   // Being linear, this also takes the gradient of a weight to that of its probability.
   Value weight(Value probability, const ScorePlace& place);
+  // The word of this place, with the bits that all masks after the softmax have.
+  Value kept_weights(const ScorePlace& place);
   Value score_gradient(Value logit_gradient, const Logit& logit, const ScorePlace& place);
 
  private:
