@@ -164,7 +164,7 @@ def with_kernels(work):
         return result, re.findall(r"(?m)^ +\d+: .*?\((\w+)", log.read())
 
 
-def run(name, dtype="float32", any_batch=False):
+def run(name, dtype="float32", any_batch=False, linear_loss=False):
     """The outputs and gradients of two steps, and the kernels that were planned."""
     tf.random.set_seed(2)
     attend = (FLASH | PLAIN)[name](dtype)
@@ -177,7 +177,7 @@ def run(name, dtype="float32", any_batch=False):
         with tf.GradientTape() as tape:
             tape.watch(inputs)
             outputs = tf.nest.flatten(attend(*inputs))
-            loss = tf.reduce_sum(tf.sin(outputs[0]))
+            loss = tf.reduce_sum(outputs[0] if linear_loss else tf.sin(outputs[0]))
         return [*outputs, *tape.gradient(loss, inputs)]
 
     return with_kernels(lambda: [x.numpy().astype("float32") for _ in "12" for x in step(*inputs)])

@@ -34,10 +34,10 @@ def assert_close(actual, expected, dtype="float32"):
         np.testing.assert_allclose(got, wanted, rtol=0, atol=TOLERANCES[dtype] * largest)
 
 
-def check(ours, passes, name, dtype="float32", any_batch=False):
-    actual, kernels = ours.call(programs.run, name, dtype, any_batch)
+def check(ours, passes, name, dtype="float32", **options):
+    actual, kernels = ours.call(programs.run, name, dtype, **options)
     assert kernels and attention_kernels(kernels) == passes
-    assert_close(actual, reference.call(programs.run, name, dtype, any_batch)[0], dtype)
+    assert_close(actual, reference.call(programs.run, name, dtype, **options)[0], dtype)
 
 
 @pytest.mark.parametrize("name", programs.FLASH)
@@ -60,6 +60,11 @@ def test_the_batch_size_may_be_unknown(ours, name):
 )
 def test_half_precision(ours, name, dtype):
     check(ours, PASSES, name, dtype)
+
+
+@pytest.mark.parametrize("name", ["multi_head_dropout", "dot_product", "bert"])
+def test_a_gradient_may_come_before_the_output(ours, name):
+    check(ours, PASSES, name, linear_loss=True)
 
 
 @pytest.mark.parametrize("name", programs.PLAIN)

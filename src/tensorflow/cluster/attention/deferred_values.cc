@@ -25,6 +25,17 @@ Tensor repeated(const Call& call, double number, const Shape& shape) {
   return Tensor::from_host(call.engine(), call.output_dtype(), {}, &bits).broadcast_to(shape);
 }
 
+std::string equation_of(const Node& matmul) {
+  if (const Attribute* equation = find_attribute(matmul, "equation")) return equation->string;
+  const auto is_set = [&](std::string_view name) {
+    const Attribute* attribute = find_attribute(matmul, name);
+    return attribute && attribute->integer != 0;
+  };
+  return text("{0}{1},{0}{2}->{0}ik", matmul.op == "MatMul" ? "" : "...",
+              is_set("adj_x") || is_set("transpose_a") ? "ji" : "ij",
+              is_set("adj_y") || is_set("transpose_b") ? "kj" : "jk");
+}
+
 Dims transposition(const Call& call) {
   expect_in_attention(call.input_shape(1).size() == 1, "a transpose has no list of axes");
   return call.integers(1);
@@ -32,18 +43,16 @@ Dims transposition(const Call& call) {
 
 }  // namespace
 
-EinsumAxes matmul_axes(const Call& call) {
-  const auto equation = [&]() -> std::string {
-    if (call.has_attr("equation")) return std::string(call.attr<std::string_view>("equation"));
-    const bool is_batched = call.has_attr("adj_x");
-    return text("{0}{1},{0}{2}->{0}ik", is_batched ? "..." : "",
-                call.attr<bool>(is_batched ? "adj_x" : "transpose_a") ? "ji" : "ij",
-                call.attr<bool>(is_batched ? "adj_y" : "transpose_b") ? "kj" : "jk");
-  };
-  expect_in_attention(call.input_count() == 2 && call.input_dtype(0) == call.output_dtype() &&
-                          call.input_dtype(1) == call.output_dtype(),
-                      "a matmul lacks two inputs of its dtype");
-  EinsumAxes axes(equation(), {call.input_shape(0), call.input_shape(1)});
+EinsumAxes DeferredValues::matmul_axes(int member, const Tensors& values) const {
+  const ClusterProgram::Member& definition = patterns_.definition(member);
+  std::vector<Shape> shapes;
+  for (const int input : definition.inputs) {
+    expect_in_attention(values[input].dtype() == definition.output_dtypes[0],
+                        "a matmul mixes dtypes");
+    shapes.push_back(values[input].shape());
+  }
+  expect_in_attention(shapes.size() == 2, "an einsum has one input");
+  EinsumAxes axes(equation_of(patterns_.member(member).node()), shapes);
   for (const Dims& labels : {axes.inputs[0], axes.inputs[1], axes.output}) {
     expect_in_attention(std::set(labels.begin(), labels.end()).size() == labels.size(),
                         "an einsum takes a diagonal");
@@ -56,9 +65,9 @@ Tensor DeferredValues::defer_scores(int member, Call& call, const Tensors& value
   const Role role = patterns_.role(member);
   Scores result;
   if (role == Role::kMatmul) {
-    const EinsumAxes axes = matmul_axes(call);
+    const EinsumAxes axes = matmul_axes(member, values);
     result = {.shape = axes.shape_of(axes.output), .matmul = axes};
-    for (const int input : {0, 1}) keep(member, call, input);
+    for (const int input : definition.inputs) keep(input, values[input]);
   } else if (role == Role::kSoftmax) {
     result = {.shape = call.input_shape(0), .places = Layout::dense(call.input_shape(0))};
   } else if (role == Role::kTranspose) {
@@ -91,7 +100,8 @@ DeferredValues::Scores DeferredValues::elementwise(int member, const Call& call)
     const bool broadcasts = op != "AddN" && op != "Select" && op != "TanhGrad";
     expect_in_attention(broadcasts || shape == call.input_shape(-1), "an op has unequal shapes");
     result.shape = broadcast_shapes(result.shape, shape);
-    if (!scores(patterns_.definition(member).inputs[input])) keep(member, call, input);
+    const int value = patterns_.definition(member).inputs[input];
+    if (!scores(value)) keep(value, call.input(input));
   }
   return result;
 }
@@ -164,10 +174,8 @@ void DeferredValues::note_view(int member, const Call& call, const Shape& result
   if (layout) origins_[definition.first_output] = {source.value, *layout};
 }
 
-void DeferredValues::keep(int member, const Call& call, int input) {
-  const int value = patterns_.definition(member).inputs[input];
-  if (kept_.contains(value)) return;
-  kept_[value] = random_bits(value) ? call.input(input) : snapshot(call.input(input));
+void DeferredValues::keep(int value, const Tensor& tensor) {
+  if (!kept_.contains(value)) kept_[value] = random_bits(value) ? tensor : snapshot(tensor);
 }
 
 const DeferredValues::Scores* DeferredValues::scores(int value) const {

@@ -27,9 +27,6 @@ struct ValueView {
   }
 };
 
-// Those of any op whose role is kMatmul.
-EinsumAxes matmul_axes(const Call& call);
-
 class DeferredValues {
  public:
   struct Scores {
@@ -48,8 +45,11 @@ class DeferredValues {
   Tensor defer_mask(int member, Call& call);
   // After a transpose or a reshape has run as usual.
   void note_view(int member, const Call& call, const Shape& result);
-  // Makes tensor() and origin() work for an input of a member.
-  void keep(int member, const Call& call, int input);
+  // Makes tensor() and origin() work for that value.
+  void keep(int value, const Tensor& tensor);
+
+  // Of a member whose role is kMatmul.
+  EinsumAxes matmul_axes(int member, const Tensors& values) const;
 
   // Null for any other value.
   const Scores* scores(int value) const;

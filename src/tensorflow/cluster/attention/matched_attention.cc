@@ -115,9 +115,22 @@ struct MatchedAttention::Slope {
   std::vector<Term> terms;
 };
 
-MatchedAttention::MatchedAttention(int softmax, const AttentionPatterns& patterns,
-                                   DeferredValues& deferred, std::vector<AttentionOperand>& known)
-    : patterns_(patterns),
+struct MatchedAttention::Consumer {
+  EinsumAxes axes;
+  ScoreChain source;
+  bool takes_weights;
+  bool sums_over_keys;
+  Factor summed;
+  // Of its result, as [..., rows, head size].
+  Dims labels;
+  Shape result_shape;
+};
+
+MatchedAttention::MatchedAttention(const AttentionPattern& pattern, int softmax,
+                                   const AttentionPatterns& patterns, DeferredValues& deferred,
+                                   std::vector<AttentionOperand>& known)
+    : pattern_(pattern),
+      patterns_(patterns),
       deferred_(deferred),
       known_(known),
       probabilities_(patterns.definition(softmax).first_output),
@@ -286,14 +299,24 @@ PlacedValue MatchedAttention::other_than_probabilities(const ScoreChain& chain) 
   return chain.sources[is_probabilities(chain.sources[0]) ? 1 : 0];
 }
 
-Tensor MatchedAttention::run_forward(const ScoreChain& weights, const Factor& value) {
-  expect_in_attention(!forward_.output.defined(), "its probabilities weigh two tensors of values");
-  expect_linear(weights);
-  weights_ = weights;
-  value_ = value;
+// Where the loss is linear, a gradient needs no output and may come first. The kernels do need it.
+void MatchedAttention::run_forward(const Tensors& values) {
+  const auto is_ready = [&](int value) { return values[value].defined(); };
+  for (const int member : pattern_.consumers) {
+    if (!std::ranges::all_of(patterns_.definition(member).inputs, is_ready)) continue;
+    Consumer consumer = read_consumer(member, values);
+    if (!consumer.takes_weights || !consumer.sums_over_keys) continue;
+    forward_member_ = member;
+    weights_ = std::move(consumer.source);
+    value_ = consumer.summed;
+    break;
+  }
+  expect_in_attention(forward_member_ != ClusterProgram::kNone,
+                      "a gradient comes before its weights or values");
+  expect_linear(weights_);
   attention_.query = inputs_.of_queries.tensor;
   attention_.key = inputs_.of_keys.tensor;
-  attention_.value = value.tensor;
+  attention_.value = value_.tensor;
   attention_.formula.logits = ops_of(logits_);
   attention_.formula.weights = ops_of(weights_);
   std::erase_if(attention_.formula.weights,
@@ -301,12 +324,11 @@ Tensor MatchedAttention::run_forward(const ScoreChain& weights, const Factor& va
   // A model takes its results back to the order in which it made the queries.
   attention_.memory_order =
       outermost_first(inputs_.of_queries.view.layout, attention_.query.rank() - 1);
-  expect_in_attention(value.tensor.dtype() == attention_.query.dtype(),
+  expect_in_attention(value_.tensor.dtype() == attention_.query.dtype(),
                       "its values and queries have different dtypes");
   expect_in_attention(can_use_flash_attention(attention_),
                       "the kernels do not take its sizes or operands");
   forward_ = flash_attention(attention_);
-  return forward_.output;
 }
 
 // The scores' gradient must be slope(logits) * p * (g - sum(p * g)), where p are the probabilities,
@@ -354,8 +376,8 @@ const AttentionGradients& MatchedAttention::gradients(const Factor& output_gradi
   return gradients_;
 }
 
-Tensor MatchedAttention::consume(int member, const Call& call) {
-  EinsumAxes axes = matmul_axes(call);
+MatchedAttention::Consumer MatchedAttention::read_consumer(int member, const Tensors& values) {
+  EinsumAxes axes = deferred_.matmul_axes(member, values);
   const Shape result_shape = axes.shape_of(axes.output);
   const std::vector<int>& inputs = patterns_.definition(member).inputs;
   const int side = deferred_.scores(inputs[0]) ? 0 : 1, other = 1 - side;
@@ -371,25 +393,34 @@ Tensor MatchedAttention::consume(int member, const Call& call) {
   const int64_t size = labels.head_size(axes, other);
   expect_in_attention(axes.output.contains(size) && axes.output.contains(labels.query) == over_keys,
                       "a matmul sums over neither the queries nor the keys");
-  deferred_.keep(member, call, other);
-  const Factor summed =
-      factor(axes, member, other, labels.matrix(over_keys ? labels.key : labels.query, size));
-  const auto result = [&](const Tensor& heads) {
-    return as_result_of(axes, heads, labels.matrix(over_keys ? labels.query : labels.key, size))
-        .reshape(result_shape);
-  };
+  deferred_.keep(inputs[other], values[inputs[other]]);
+  return {.axes = axes,
+          .source = source,
+          .takes_weights = source.sources.size() == 1 && source.sources[0].value == probabilities_,
+          .sums_over_keys = over_keys,
+          .summed = factor(axes, member, other,
+                           labels.matrix(over_keys ? labels.key : labels.query, size)),
+          .labels = labels.matrix(over_keys ? labels.query : labels.key, size),
+          .result_shape = result_shape};
+}
 
-  const bool is_weights = source.sources.size() == 1 && source.sources[0].value == probabilities_;
-  if (is_weights && over_keys) return result(run_forward(source, summed));
-  expect_in_attention(forward_.output.defined(), "a gradient comes before its output");
-  if (is_weights) {
-    expect_slope(source, weights_);
-    return result(gradients(summed).value);
+Tensor MatchedAttention::consume(int member, const Tensors& values) {
+  if (!forward_.output.defined()) run_forward(values);
+  const Consumer consumer = read_consumer(member, values);
+  const auto result = [&](const Tensor& heads) {
+    return as_result_of(consumer.axes, heads, consumer.labels).reshape(consumer.result_shape);
+  };
+  if (member == forward_member_) return result(forward_.output);
+  if (consumer.takes_weights) {
+    expect_in_attention(!consumer.sums_over_keys, "its probabilities weigh two tensors of values");
+    expect_slope(consumer.source, weights_);
+    return result(gradients(consumer.summed).value);
   }
-  const AttentionGradients& all = gradients(output_gradient_in(source));
-  expect_in_attention(summed.view == (over_keys ? inputs_.of_keys : inputs_.of_queries).view,
+  const AttentionGradients& all = gradients(output_gradient_in(consumer.source));
+  const Factor& expected = consumer.sums_over_keys ? inputs_.of_keys : inputs_.of_queries;
+  expect_in_attention(consumer.summed.view == expected.view,
                       "its backward pass has other queries or keys");
-  return result(over_keys ? all.query : all.key);
+  return result(consumer.sums_over_keys ? all.query : all.key);
 }
 
 }  // namespace anygpu::tf

@@ -18,13 +18,13 @@ struct AttentionOperand {
 class MatchedAttention {
  public:
   // `known` holds the operands of all attentions, so that layers share a mask.
-  MatchedAttention(int softmax, const AttentionPatterns& patterns, DeferredValues& deferred,
-                   std::vector<AttentionOperand>& known);
+  MatchedAttention(const AttentionPattern& pattern, int softmax, const AttentionPatterns& patterns,
+                   DeferredValues& deferred, std::vector<AttentionOperand>& known);
 
   // Its head sizes are unknown so far.
   AttentionShape outline() const;
   // The result of one of the pattern's consumers: the output, or one of the gradients.
-  Tensor consume(int member, const Call& call);
+  Tensor consume(int member, const Tensors& values);
 
  private:
   // A matmul's input, as [..., rows, head size].
@@ -38,6 +38,8 @@ class MatchedAttention {
   };
   // What a chain multiplies by, in no order.
   struct Slope;
+  // A matmul that takes the weights or the scores' gradient.
+  struct Consumer;
 
   ScoreChain chain(const PlacedValue& scores) const {
     return chain_of(scores, patterns_, deferred_);
@@ -58,10 +60,12 @@ class MatchedAttention {
   void expect_slope(const ScoreChain& gradient, const ScoreChain& forward) const;
   PlacedValue other_than_probabilities(const ScoreChain& chain) const;
 
-  Tensor run_forward(const ScoreChain& weights, const Factor& value);
+  Consumer read_consumer(int member, const Tensors& values);
+  void run_forward(const Tensors& values);
   Factor output_gradient_in(const ScoreChain& score_gradient) const;
   const AttentionGradients& gradients(const Factor& output_gradient);
 
+  const AttentionPattern& pattern_;
   const AttentionPatterns& patterns_;
   DeferredValues& deferred_;
   std::vector<AttentionOperand>& known_;
@@ -70,6 +74,8 @@ class MatchedAttention {
   ScoreChain logits_;
   ScoreChain weights_;
   ScoreFactors inputs_;
+  // The consumer that gives the output.
+  int forward_member_ = ClusterProgram::kNone;
   Factor value_;
   Factor output_gradient_;
   // By operand of the attention: its position in `known_`.

@@ -91,7 +91,7 @@ void AttentionRewriter::stand_in_for(int member, Call& call, Tensors& values) {
   if (use == Use::kConsumer) {
     const auto attention = attentions_.find(index);
     expect_in_attention(attention != attentions_.end(), "another matmul takes its scores");
-    const Tensor result = attention->second.consume(member, call);
+    const Tensor result = attention->second.consume(member, values);
     // The program may update its own result in place, while the gradients still need ours.
     return call.set_output(0, has_gradients ? copy_of(result) : result);
   }
@@ -100,7 +100,9 @@ void AttentionRewriter::stand_in_for(int member, Call& call, Tensors& values) {
                         : deferred_.defer_scores(member, call, values);
   if (patterns_.role(member) != Role::kSoftmax) return;
   const MatchedAttention& attention =
-      attentions_.try_emplace(index, member, patterns_, deferred_, operands_).first->second;
+      attentions_
+          .try_emplace(index, patterns_.all()[index], member, patterns_, deferred_, operands_)
+          .first->second;
   expect_in_attention(flash_attention_pays(call.engine(), attention.outline(), has_gradients),
                       "the plain ops are faster at its size");
 }
