@@ -16,6 +16,21 @@ bool is_one_number(const Table& table) {
   return layout.strides.back() == 0 && layout.strides[layout.rank() - 2] == 0;
 }
 
+// Each lane has its key's bit of the word as its sign.
+Value lane_bits(Value word, const ScorePlace& place) {
+  const Value bits = word >> convert(place.key & (kMaskWordBits - 1), DType::kUInt32);
+  Values lanes;
+  for (int lane = 0; lane < place.lanes; ++lane)
+    lanes.push_back(bits << (kMaskWordBits - 1 - lane));
+  return bitcast(pack(lanes), DType::kInt32);
+}
+
+// Unlike a select, this needs no comparison, and no register for its result.
+Value zero_unless_set(Value word, const ScorePlace& place, Value x) {
+  const Value kept = lane_bits(word, place) >> (kMaskWordBits - 1);
+  return bitcast(bitcast(x, DType::kInt32) & kept, DType::kFloat32);
+}
+
 }  // namespace
 
 ScoreOps::ScoreOps(const AttentionFormula& formula, std::span<const Table> operands, Value head,
@@ -60,8 +75,12 @@ Logit ScoreOps::logit(Value score, const ScorePlace& place) {
 }
 
 Value ScoreOps::weight(Value probability, const ScorePlace& place) {
-  for (const ScoreOp& op : formula_.weights) probability = apply(op, probability, place);
-  return probability;
+  bool has_mask = false;
+  for (const ScoreOp& op : formula_.weights) {
+    has_mask |= op.kind == kMask;
+    if (op.kind != kMask) probability = apply(op, probability, place);
+  }
+  return has_mask ? zero_unless_set(kept_weights(place), place, probability) : probability;
 }
 
 Value ScoreOps::kept_weights(const ScorePlace& place) {
@@ -99,8 +118,9 @@ Value ScoreOps::apply(const ScoreOp& op, Value x, const ScorePlace& place) {
       return is_one_number(operands_[op.operand].table()) ? x * (1 / divisor) : x / divisor;
     }
     case kMask: {
-      const Value fill = fill_of(op, place);
-      return select(is_kept(op.operand, place), x, fill);
+      const Value word = mask_word(op.operand, place);
+      if (op.fill == ScoreOp::kNone) return zero_unless_set(word, place, x);
+      return select(lane_bits(word, place) < 0, x, fill_of(op, place));
     }
     case kTanh:
       return tanh(x);
@@ -135,14 +155,6 @@ Value ScoreOps::mask_word(int operand, const ScorePlace& place) {
   Value word = ir::divide_by_constant(place.key, kMaskWordBits).quotient;
   if (checks_keys_) word = min(word, matrix.column_count() - 1);
   return load(operand, matrix.address(place.query, word));
-}
-
-Value ScoreOps::is_kept(int operand, const ScorePlace& place) {
-  const Value first_bit = convert(place.key & (kMaskWordBits - 1), DType::kUInt32);
-  Values bits;
-  for (int lane = 0; lane < place.lanes; ++lane)
-    bits.push_back(ir::constant(DType::kUInt32, 1 << lane));
-  return ((mask_word(operand, place) >> first_bit) & pack(bits)) != 0;
 }
 
 }  // namespace anygpu::attention

@@ -53,7 +53,6 @@ class ScoreOps {
   Value load(int operand, Value address);
   Value number(int operand, const ScorePlace& place);
   Value mask_word(int operand, const ScorePlace& place);
-  Value is_kept(int operand, const ScorePlace& place);
 
   const AttentionFormula& formula_;
   bool checks_keys_;
