@@ -352,26 +352,29 @@ PFN_vkVoidFunction find(void*, const char* name) {
 
 // The mean work of a few threads that are spread over the launch.
 std::string describe_work(const Event& event) {
-  constexpr uint32_t kSamples = 6;
   const Shader& shader = *event.pipeline.shader;
+  // Small kernels may share a launch, each with its own workgroups and bindings.
+  const bool may_be_shared =
+      event.bindings.ranges.size() > 6 && (shader.name == "map" || shader.name == "reduce");
+  const uint32_t samples = may_be_shared ? 96 : 6;
   Work work;
-  for (uint32_t i = 0; i < kSamples; ++i) {
+  for (uint32_t i = 0; i < samples; ++i) {
     const auto spread = [&](uint64_t count) {
-      return static_cast<uint32_t>(count * (2 * i + 1) / (2 * kSamples));
+      return static_cast<uint32_t>(count * (2 * i + 1) / (2 * samples));
     };
     shader.walk(event.pushed, event.bindings.spill,
                 {spread(event.n[0]), spread(event.n[1]), spread(event.n[2])},
                 i * 43 % shader.group_size, work);
   }
   std::ostringstream out;
-  out << "\"fma\":" << work.fma / kSamples << ",\"alu\":" << work.alu / kSamples
-      << ",\"matrix_fma\":" << work.matrix_fma / kSamples
-      << ",\"shared\":" << work.shared_bytes / kSamples
-      << ",\"barriers\":" << work.barriers / kSamples << ",\"cycles\":" << work.cycles / kSamples
-      << ",\"accesses\":" << work.accesses / kSamples << ",\"unfinished\":" << work.unfinished
+  out << "\"fma\":" << work.fma / samples << ",\"alu\":" << work.alu / samples
+      << ",\"matrix_fma\":" << work.matrix_fma / samples
+      << ",\"shared\":" << work.shared_bytes / samples
+      << ",\"barriers\":" << work.barriers / samples << ",\"cycles\":" << work.cycles / samples
+      << ",\"accesses\":" << work.accesses / samples << ",\"unfinished\":" << work.unfinished
       << ",\"moved\":[";
   for (uint32_t i = 0; i < event.bindings.ranges.size(); ++i) {
-    out << (i ? ",[" : "[") << work.read[i] / kSamples << "," << work.written[i] / kSamples << "]";
+    out << (i ? ",[" : "[") << work.read[i] / samples << "," << work.written[i] / samples << "]";
   }
   // How far apart two neighbouring threads begin to read. Past 16 bytes, loads do not coalesce.
   Work pair[2];

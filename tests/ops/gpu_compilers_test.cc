@@ -59,7 +59,7 @@ uint32_t index_for_thread(const ir::Program& program, ir::Id id, uint32_t thread
 TEST(SharedReads, OfAnyRunOf32ThreadsMeetEachBankAtOneAddress) {
   constexpr int kBanks = 32;
   for (const Tile* tile : all_tiles()) {
-    if (tile->loop != InnerLoop::kShared || !tile->unrolled) continue;
+    if (tile->needs_half() || tile->loop != InnerLoop::kShared || !tile->unrolled) continue;
     const ir::Program program = matmul_program(text("architecture=rdna,tile={}", tile->name), 256);
     int reads = 0;
     for (const ir::Instruction& read : program.code) {

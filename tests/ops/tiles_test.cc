@@ -47,7 +47,8 @@ TEST(Tiles, CooperativeRowsServeOnlyFloat16OnADeviceWithMatrices) {
   EXPECT_EQ(loop_for(DType::kFloat16), InnerLoop::kCooperative);
   EXPECT_EQ(loop_for(DType::kBFloat16), InnerLoop::kShared);
   EXPECT_EQ(loop_for(DType::kFloat32), InnerLoop::kShared);
-  const Tuning broken{.switched_off = {"matrix-wide", "matrix-medium", "matrix-narrow"}};
+  const Tuning broken{
+      .switched_off = {"matrix-wide", "matrix-tall", "matrix-medium", "matrix-narrow"}};
   EXPECT_EQ(loop_for(DType::kFloat16, broken), InnerLoop::kShared);
   device.matrices = {};
   EXPECT_EQ(loop_for(DType::kFloat16), InnerLoop::kShared);

@@ -1,6 +1,7 @@
 #include "kernels/product/tiles.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -40,13 +41,16 @@ constexpr Tile kWide{.name = "wide", .rows = 128, .columns = 128, .depth = 16,
 constexpr Tile kMatrixWide{.name = "matrix-wide", .rows = 128, .columns = 128, .depth = 32,
                            .thread_rows = 8, .thread_columns = 8, .speed = 2.0,
                            .loop = InnerLoop::kCooperative};
+constexpr Tile kMatrixTall{.name = "matrix-tall", .rows = 128, .columns = 64, .depth = 32,
+                           .thread_rows = 8, .thread_columns = 8, .speed = 1.7,
+                           .loop = InnerLoop::kCooperative};
 constexpr Tile kMatrixMedium{.name = "matrix-medium", .rows = 64, .columns = 64, .depth = 32,
                              .thread_rows = 8, .thread_columns = 4, .speed = 1.3,
                              .loop = InnerLoop::kCooperative};
 constexpr Tile kMatrixNarrow{.name = "matrix-narrow", .rows = 128, .columns = 32, .depth = 32,
                              .thread_rows = 8, .thread_columns = 4, .speed = 1.1,
                              .loop = InnerLoop::kCooperative};
-constexpr const Tile* kMatrixTiles[] = {&kMatrixWide, &kMatrixMedium, &kMatrixNarrow};
+constexpr const Tile* kMatrixTiles[] = {&kMatrixWide, &kMatrixTall, &kMatrixMedium, &kMatrixNarrow};
 // For float16 on Radeons that have dot2, at twice float32's rate, and no matrix units.
 constexpr Tile kDotMedium{.name = "dot-medium", .rows = 64, .columns = 64, .depth = 32,
                           .thread_rows = 4, .thread_columns = 4, .speed = 0.9, .uses_dot2 = true};
@@ -82,8 +86,8 @@ struct TileTable {
   int threads_to_fill;
   // The 32-bit registers of a thread.
   int registers;
-  // Writing one partial result and reading it back.
-  double partial_cost = 64;
+  // Writing one partial result and reading it back, and the fusions that this prevents.
+  double partial_cost = 128;
   // The launch that adds the partial results up.
   double launch_cost = 5e5;
   // The most depth for one group, whose loop is as long as that and cannot be cut into launches.
@@ -112,6 +116,12 @@ TileTable table_for(const DeviceInfo& device) {
           .launch_cost = 2e7,
           // lavapipe ends a thread's loops after 65,535 passes.
           .most_depth = 32768};
+}
+
+// 1, 2, 3, 4, 6, 8, 12... With powers of two alone, the last round of workgroups is often half
+// empty.
+int64_t more_splits(int64_t splits) {
+  return splits + std::max<int64_t>(std::bit_floor<uint64_t>(splits) / 2, 1);
 }
 
 const Tile* forced_tile(const std::string& name, DType dtype, const DeviceInfo& device) {
@@ -157,10 +167,10 @@ int Tile::shared_elements() const {
 
 const std::vector<const Tile*>& all_tiles() {
   static const std::vector<const Tile*> kAll{
-      &kWide,        &kTall,          &kNarrow,     &kSliver,       &kFlat,
-      &kMedium,      &kSmall,         &kCpuWide,    &kCpuNarrow,    &kCpuSmall,
-      &kEmulated,    &kEmulatedSmall, &kMatrixWide, &kMatrixMedium, &kMatrixNarrow,
-      &kNarrowLight, &kSliverLight,   &kDotWide,    &kDotTall,      &kDotMedium};
+      &kWide,       &kTall,       &kNarrow,       &kSliver,       &kFlat,        &kMedium,
+      &kSmall,      &kCpuWide,    &kCpuNarrow,    &kCpuSmall,     &kEmulated,    &kEmulatedSmall,
+      &kMatrixWide, &kMatrixTall, &kMatrixMedium, &kMatrixNarrow, &kNarrowLight, &kSliverLight,
+      &kDotWide,    &kDotTall,    &kDotMedium};
   return kAll;
 }
 
@@ -280,7 +290,7 @@ Tiling choose_tiling(const ProductShape& shape, DType dtype, const DeviceInfo& d
   const int64_t most_splits =
       std::max(least_splits, std::min(shape.depth / kLeastSplitDepth, kMostSplits));
   for (const Tile* tile : tiles) {
-    for (int64_t splits = least_splits; splits <= most_splits; splits *= 2) {
+    for (int64_t splits = least_splits; splits <= most_splits; splits = more_splits(splits)) {
       const double cost = estimated_cost(shape, {tile, splits}, device, tuning);
       if (cost >= least) continue;
       least = cost;
