@@ -19,9 +19,9 @@ anygpu_test(ops)
 anygpu_test(checks)
 
 # For scripts/test-drivers.
-add_executable(model_kernels drivers/model_kernels.cc drivers/workloads.cc)
+add_executable(model_kernels drivers/model_kernels.cc drivers/workloads.cc drivers/fast_paths.cc)
 target_include_directories(model_kernels PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(model_kernels PRIVATE anygpu_ops)
+target_link_libraries(model_kernels PRIVATE anygpu_checks)
 target_compile_options(model_kernels PRIVATE -O0)
 
 add_subdirectory(fuzz)

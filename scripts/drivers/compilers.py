@@ -17,7 +17,7 @@ import machine_code
 class Setup:
     tools: Path  # What install.sh has filled.
     program: Path  # model_kernels
-    workloads: Sequence[str] = ("ops", "tiles", "models")
+    workloads: Sequence[str] = ("ops", "tiles", "models", "paths")
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ Case softmax_case(DType dtype, int64_t rows, int64_t columns);
 Case matmul_case(DType dtype, const ProductShape& shape, bool transposes_right = false);
 // In float16, with a left operand of subnormals.
 Case subnormal_matmul_case(const ProductShape& shape);
+// The int32 product of int8 operands, on cooperative matrices.
+Case int8_matmul_case(const ProductShape& shape);
 // A matmul with a bias and a leaky ReLU, which the planner makes its epilogue.
 Case dense_layer_case(DType dtype, const ProductShape& shape);
 

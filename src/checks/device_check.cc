@@ -11,6 +11,14 @@ namespace {
 // Of the selftest: float and 64-bit arithmetic, narrow stores, shared memory and barriers.
 constexpr const char* kBasicChecks[] = {"map", "integer map", "sum of each row"};
 
+// The kernels that have a plain form, and the check of each.
+constexpr std::pair<const char*, const char*> kFastPathChecks[] = {
+    {"attention", "flash attention's gradients"},
+    {"fused_cells", "recurrent step"},
+    {"fused_winograd", "Winograd convolution in one kernel"},
+    {"int8_matrices", "int8 matmul"},
+    {"matrix_vector", "vectors by matrix"}};
+
 // What is wrong with a kernel that anygpu can do without, or nothing.
 std::string failure_of(Examiner& examiner, const Check& check) {
   try {
@@ -22,17 +30,13 @@ std::string failure_of(Examiner& examiner, const Check& check) {
   }
 }
 
-// Switches off the instructions that do not do what the driver promises.
-void check_features(Examiner& examiner, const ir::Features& features, DeviceRecord& record) {
-  const auto check = [&](const char* feature, const char* name) {
-    const std::string failure = failure_of(examiner, check_named(name));
-    if (failure.empty()) return;
-    log_message(LogLevel::kWarning, "switching off the fast path \"{}\" on {}: {}", feature,
-                record.device, failure);
-    record.tuning.switched_off.insert(feature);
-  };
-  if (features.converts_half) check("half", "float16 rounding");
-  if (features.subgroup_size > 0) check("shuffles", "sum of each row");
+void check_fast_path(Examiner& examiner, const char* path, const char* check,
+                     DeviceRecord& record) {
+  const std::string failure = failure_of(examiner, check_named(check));
+  if (failure.empty()) return;
+  log_message(LogLevel::kWarning, "switching off the fast path \"{}\" on {}: {}", path,
+              record.device, failure);
+  record.tuning.switched_off.insert(path);
 }
 
 bool skips_check(const DeviceInfo& device, const Settings& settings) {
@@ -47,7 +51,9 @@ DeviceRecord check_device(const Candidate& candidate, const Settings& settings, 
   // No memory limit, and no cache, whose hits would show in the user's statistics.
   const Settings plain{.test = settings.test};
   std::optional<Examiner> examiner(std::in_place, candidate, plain);
-  check_features(*examiner, device.features, record);
+  if (device.features.converts_half) check_fast_path(*examiner, "half", "float16 rounding", record);
+  if (device.features.subgroup_size > 0)
+    check_fast_path(*examiner, "shuffles", "sum of each row", record);
   if (!record.tuning.switched_off.empty())
     examiner.emplace(candidate, plain).engine().set_tuning(record.tuning);
   for (const char* check : kBasicChecks) {
@@ -61,6 +67,10 @@ DeviceRecord check_device(const Candidate& candidate, const Settings& settings, 
   for (const Tile* tile : usable_tiles(DType::kFloat16, device)) {
     const std::string failure = failure_of(*examiner, tile_check(*tile));
     if (!failure.empty()) switch_off_tile(record, device, tile->name, failure);
+  }
+  for (const auto& [path, check] : kFastPathChecks) {
+    if (record.defect.empty() && applies_to(check, examiner->engine()))
+      check_fast_path(*examiner, path, check, record);
   }
   return record;
 }

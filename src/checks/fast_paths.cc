@@ -19,7 +19,7 @@ bool is_disabled(const std::string& fast_path, const Engine& engine) {
   // ANYGPU_DISABLE works through the switches.
   if (fast_path == "split_k") return engine.switches().number("splits", 0) == 1;
   if (fast_path == "fused_winograd" && engine.switches().is_off("winograd")) return true;
-  return engine.switches().is_off(fast_path);
+  return engine.switches().is_off(fast_path) || engine.tuning().avoids(fast_path);
 }
 
 std::vector<std::string> suspects_of(const Check& check, const std::string& own_path,
@@ -32,7 +32,7 @@ std::vector<std::string> suspects_of(const Check& check, const std::string& own_
     if (is_used && !is_disabled(path, engine)) suspects.push_back(path);
   };
   suspect(own_path, !own_path.empty());
-  suspect("matrices", uses_tiles(check) && has_matrices(dtype, device));
+  suspect("matrices", uses_tiles(check) && has_matrices(dtype, device) && own_path != "matrices");
   suspect("dot2", uses_tiles(check) && has_dot_tiles(dtype, device));
   suspect("half", dtype == DType::kFloat16 && device.features.converts_half);
   const auto has = [&](const char* kernel) {

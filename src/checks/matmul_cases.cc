@@ -1,7 +1,9 @@
 // The matmul cases.
+#include "base/error.h"
 #include "base/text.h"
 #include "checks/cases.h"
 #include "engine/compute.h"
+#include "ops/int8_matmul.h"
 #include "ops/matmul.h"
 
 namespace anygpu::checks {
@@ -43,6 +45,23 @@ Case subnormal_matmul_case(const ProductShape& shape) {
     return matmul(scaled(x[0], kDown), scaled(x[1], kUp));
   };
   test.expected = [plain = test.expected](int64_t i) { return plain(i) * kDown * kUp; };
+  return test;
+}
+
+Case int8_matmul_case(const ProductShape& shape) {
+  // bfloat16's inputs are the whole numbers of int8, over this.
+  static constexpr double kScale = 128;
+  Case test = matmul_case(DType::kBFloat16, shape);
+  test.run = [](const Operands& x) {
+    const auto bytes = [](const Tensor& tensor) {
+      return map(
+          DType::kInt8, [](Value y) { return convert(y * kScale, DType::kInt32); }, tensor);
+    };
+    const std::optional<Tensor> product = int8_matmul(bytes(x[0]), bytes(x[1]));
+    if (!product) fail(Code::kInternal, "the int8 matmul did not take the matrix units");
+    return *product;
+  };
+  test.expected = [plain = test.expected](int64_t i) { return plain(i) * kScale * kScale; };
   return test;
 }
 

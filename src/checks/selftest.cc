@@ -30,6 +30,8 @@ struct Family {
   const char* fast_path = "";
   // It is left out where that path is switched off.
   bool needs_fast_path = false;
+  // In place of the cost model's choice.
+  std::string_view tile;
   bool (*applies)(DType, const DeviceInfo&) = [](DType, const DeviceInfo&) { return true; };
 };
 
@@ -60,6 +62,7 @@ constexpr ProductShape kMatmul{.rows = 150, .columns = 133, .depth = 70};
 constexpr ProductShape kVectorMatmul{.rows = 148, .columns = 132, .depth = 72};
 // Sizes that let half precision be loaded eight elements at once.
 constexpr ProductShape kHalfMatmul{.rows = 134, .columns = 136, .depth = 40};
+constexpr ProductShape kInt8Matmul{.batch = 2, .rows = 70, .columns = 68, .depth = 144};
 constexpr ProductShape kLongK{.rows = 20, .columns = 24, .depth = 2052};
 constexpr ProductShape kSplitK{.batch = 2, .rows = 37, .columns = 20, .depth = 412};
 constexpr ProductShape kMatrixByVector{.rows = 301, .columns = 1, .depth = 13};
@@ -112,6 +115,9 @@ constexpr Family kFamilies[] = {
 
     {.name = "matmul", .make = [](DType t) { return matmul_case(t, size_of(t) == 2 ? kHalfMatmul : kMatmul); },
      .kernels = "matmul"},
+    {.name = "int8 matmul", .make = [](DType) { return int8_matmul_case(kInt8Matmul); }, .kernels = "matmul",
+     .is_exact = true, .fast_path = "matrices", .needs_fast_path = true, .tile = "matrix-medium",
+     .applies = [](DType t, const DeviceInfo& d) { return once(t, d) && d.matrices.takes_int8; }},
     {.name = "deep matmul", .make = [](DType t) { return matmul_case(t, kLongK); },
      .kernels = "matmul", .fast_path = "split_k", .applies = once},
     {.name = "split-K matmul", .make = [](DType t) { return matmul_case(t, kSplitK, true); },
@@ -193,6 +199,13 @@ constexpr Family kFamilies[] = {
 };
 // clang-format on
 
+const Tile* tile_named(std::string_view name) {
+  for (const Tile* tile : all_tiles()) {
+    if (tile->name == name) return tile;
+  }
+  return nullptr;
+}
+
 Check check_of(const Family& family, DType dtype) {
   const std::string name =
       dtype == DType::kFloat32 ? family.name : text("{} {}", dtype, family.name);
@@ -201,7 +214,14 @@ Check check_of(const Family& family, DType dtype) {
           .tolerance = family.is_exact ? 0 : rounding,
           .kernels = split(family.kernels, ' '),
           .is_one_kernel = family.is_one_kernel,
+          .tile = tile_named(family.tile),
           .splits = family.splits};
+}
+
+bool runs_on(const Family& family, DType dtype, const Engine& engine) {
+  const bool lacks_path = family.needs_fast_path && is_disabled(family.fast_path, engine);
+  const bool lacks_tile = !family.tile.empty() && engine.tuning().avoids("int8_matrices");
+  return !lacks_path && !lacks_tile && family.applies(dtype, engine.info());
 }
 
 const Family& family_named(std::string_view name) {
@@ -213,6 +233,10 @@ const Family& family_named(std::string_view name) {
 }  // namespace
 
 Check check_named(std::string_view name) { return check_of(family_named(name), DType::kFloat32); }
+
+bool applies_to(std::string_view name, const Engine& engine) {
+  return runs_on(family_named(name), DType::kFloat32, engine);
+}
 
 Check tile_check(const Tile& tile) {
   Family family{
@@ -237,8 +261,7 @@ std::vector<Check> selftest_checks(const Engine& engine) {
   };
   const auto add_families = [&](DType dtype) {
     for (const Family& family : kFamilies) {
-      if (family.needs_fast_path && is_disabled(family.fast_path, engine)) continue;
-      if (family.applies(dtype, device)) add(check_of(family, dtype), family.fast_path);
+      if (runs_on(family, dtype, engine)) add(check_of(family, dtype), family.fast_path);
     }
   };
   add_families(DType::kFloat32);

@@ -14,6 +14,9 @@ inline CheckResult run_check(Engine& engine, std::string_view name) {
   return run_check(engine, check_named(name));
 }
 
+// Whether the engine would use what that check covers.
+bool applies_to(std::string_view name, const Engine& engine);
+
 // A matmul with that tile size.
 Check tile_check(const Tile& tile);
 

@@ -7,6 +7,7 @@
 namespace anygpu::checks {
 
 // The layer has a 3x3 filter, a stride of 1 and one group.
+ConvShape shape_of(const ConvLayer& layer);
 Case three_pass_winograd_case(DType dtype, const ConvLayer& layer, ConvPass pass);
 Case fused_winograd_case(DType dtype, const ConvLayer& layer, ConvPass pass);
 

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/record_report.h"
+#include "cli/tune_algorithms.h"
 #include "device/selected_devices.h"
 #include "engine/tuning/tuner.h"
 
@@ -77,6 +78,9 @@ class Tuner {
     drop_switched_off();
     record_.is_tuned = !products_.empty();
     record_.tuning = fit_tuning(products_, device_, record_.tuning);
+    engine_.reset();
+    if (record_.is_tuned)
+      tune_algorithms(candidate, record_.tuning, [&](const char* name) { progress.show(1, name); });
   }
 
   const DeviceRecord& record() const { return record_; }

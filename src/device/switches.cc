@@ -56,7 +56,8 @@ void apply_test_switches(const TestSwitches& switches, DeviceInfo& info) {
   if (subgroup > 0 && info.api == Api::kInterpreter) {
     info.matrices = {.size = std::min(subgroup, kGpuMatrixSize),
                      .subgroup_size = subgroup,
-                     .takes_bfloat16 = true};
+                     .takes_bfloat16 = true,
+                     .takes_int8 = true};
     info.features.subgroup_size = subgroup;
   }
   if (switches.is_on("half") && info.api != Api::kVulkan) info.features.converts_half = true;

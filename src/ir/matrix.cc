@@ -32,7 +32,8 @@ Value access(Op op, DType type, const MatrixPlace& place, Value last_operand) {
 
 Value load_factor(Op op, const MatrixPlace& place, DType dtype) {
   const bool is_taken = dtype == DType::kFloat16 ||
-                        (dtype == DType::kBFloat16 && builder().matrices().takes_bfloat16);
+                        (dtype == DType::kBFloat16 && builder().matrices().takes_bfloat16) ||
+                        (dtype == DType::kInt8 && builder().matrices().takes_int8);
   invariant(is_taken, "the device has no matrices of {}", dtype);
   return access(op, dtype, place, constant(DType::kBool, place.lines_are_rows));
 }
@@ -50,13 +51,13 @@ Value load_right(const MatrixPlace& place, DType dtype) {
   return load_factor(Op::kMatrixRight, place, dtype);
 }
 
-MatrixSums::MatrixSums() : slot_(emit({.op = Op::kMatrixSums, .type = DType::kFloat32})) {}
+MatrixSums::MatrixSums(DType dtype) : slot_(emit({.op = Op::kMatrixSums, .type = dtype})) {}
 
 void MatrixSums::add(Value left, Value right) const {
   invariant(builder().at(left).op == Op::kMatrixLeft && builder().at(right).op == Op::kMatrixRight,
             "a product of matrices needs a left and a right factor");
   emit({.op = Op::kMatrixAdd,
-        .type = DType::kFloat32,
+        .type = slot_.type(),
         .a = Builder::id(slot_),
         .b = Builder::id(left),
         .c = Builder::id(right)});
@@ -64,7 +65,7 @@ void MatrixSums::add(Value left, Value right) const {
 
 void MatrixSums::store(const MatrixPlace& place) const {
   invariant(place.lines_are_rows, "sums are stored by rows");
-  access(Op::kMatrixStore, DType::kFloat32, place, slot_);
+  access(Op::kMatrixStore, slot_.type(), place, slot_);
 }
 
 Value pair_up(Value halves) {

@@ -14,8 +14,8 @@ constexpr int kMatrixAlignmentWords = 4;
 void use_matrices(const MatrixShape& shape);
 Value subgroup_id();
 
-// Where a matrix lies in a shared uint32 array. A word holds one float32, or two factors, the first
-// in its lower half.
+// Where a matrix lies in a shared uint32 array. A word holds one sum, or several factors, the first
+// in its lowest bits.
 struct MatrixPlace {
   Array words;
   Value first;
@@ -24,14 +24,14 @@ struct MatrixPlace {
   bool lines_are_rows = true;
 };
 
-// The factors of a product, both float16 or both bfloat16. Only MatrixSums::add() can take them.
+// The factors of a product, both of one dtype. Only MatrixSums::add() can take them.
 Value load_left(const MatrixPlace& place, DType dtype = DType::kFloat16);
 Value load_right(const MatrixPlace& place, DType dtype = DType::kFloat16);
 
-// A float32 matrix that starts as zero.
+// A matrix that starts as zero. It is int32 for factors of int8.
 class MatrixSums {
  public:
-  MatrixSums();
+  explicit MatrixSums(DType dtype = DType::kFloat32);
   // The order and the rounding of the additions are the device's.
   void add(Value left, Value right) const;
   // The lines must be rows.

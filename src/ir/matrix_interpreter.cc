@@ -1,7 +1,5 @@
 #include "ir/matrix_interpreter.h"
 
-#include <cstring>
-
 #include "base/error.h"
 
 namespace anygpu::ir {
@@ -23,7 +21,8 @@ MatrixInterpreter::MatrixInterpreter(const Program& program)
 
 MatrixInterpreter::Matrix& MatrixInterpreter::matrix(int subgroup, Id id) {
   Matrix& matrix = matrices_[subgroup * program_.code.size() + id];
-  matrix.resize(static_cast<size_t>(size_) * size_);
+  matrix.resize(static_cast<size_t>(size_) * size_ *
+                (program_.code[id].type == DType::kInt8 ? 2 : 1));
   return matrix;
 }
 
@@ -38,10 +37,15 @@ void MatrixInterpreter::execute(Id id, int thread, std::span<std::byte> memory, 
   }
   Matrix& sums = matrix(subgroup, i.a);
   const Matrix &left = matrix(subgroup, i.b), &right = matrix(subgroup, i.c);
+  const int depth = static_cast<int>(left.size()) / size_;
   for (int row = 0; row < size_; ++row) {
-    for (int depth = 0; depth < size_; ++depth) {
+    for (int k = 0; k < depth; ++k) {
       for (int column = 0; column < size_; ++column) {
-        sums[row * size_ + column] += left[row * size_ + depth] * right[depth * size_ + column];
+        double& sum = sums[row * size_ + column];
+        sum += left[row * depth + k] * right[k * size_ + column];
+        sum = is_float(i.type)
+                  ? double{static_cast<float>(sum)}
+                  : static_cast<double>(static_cast<int32_t>(static_cast<int64_t>(sum)));
       }
     }
   }
@@ -51,20 +55,23 @@ void MatrixInterpreter::transfer(const Instruction& i, Matrix& matrix, std::span
                                  int64_t first) const {
   const bool stores = i.op == Op::kMatrixStore;
   const bool lines_are_rows = stores || program_.code[i.c].immediate != 0;
+  const int count = static_cast<int>(matrix.size());
+  const int columns = i.op == Op::kMatrixLeft ? count / size_ : size_;
+  const int length = lines_are_rows ? columns : count / columns, lines = count / length;
   const int64_t bytes = size_of(i.type);
   const int64_t pitch = static_cast<int64_t>(program_.code[i.b].immediate) * kWordBytes;
-  const int64_t end = first * kWordBytes + (size_ - 1) * pitch + size_ * bytes;
+  const int64_t end = first * kWordBytes + (lines - 1) * pitch + length * bytes;
   invariant(first >= 0 && first % i.alignment == 0 && end <= std::ssize(memory),
             "kernel {} has a matrix at word {} of array {}, which is outside it or not aligned",
             program_.name, first, i.immediate);
-  for (int line = 0; line < size_; ++line) {
+  for (int line = 0; line < lines; ++line) {
     std::byte* place = memory.data() + first * kWordBytes + line * pitch;
-    for (int along = 0; along < size_; ++along, place += bytes) {
-      float& element = matrix[lines_are_rows ? line * size_ + along : along * size_ + line];
+    for (int along = 0; along < length; ++along, place += bytes) {
+      double& element = matrix[lines_are_rows ? line * columns + along : along * columns + line];
       if (stores) {
-        std::memcpy(place, &element, sizeof(element));
+        write_number(i.type, element, place);
       } else {
-        element = static_cast<float>(read_number(i.type, place));
+        element = read_number(i.type, place);
       }
     }
   }

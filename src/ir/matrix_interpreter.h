@@ -20,7 +20,7 @@ class MatrixInterpreter {
   void check_agreement() const;
 
  private:
-  using Matrix = std::vector<float>;  // By rows.
+  using Matrix = std::vector<double>;  // By rows.
 
   Matrix& matrix(int subgroup, Id id);
   void transfer(const Instruction& i, Matrix& matrix, std::span<std::byte> memory,

@@ -93,8 +93,8 @@ enum class Op : uint8_t {
 
   // Cooperative matrices (ir/matrix.h). Only these instructions take one as an operand. They lie in
   // the shared uint32 array `immediate`, as lines that start at word a and are b words apart.
-  kMatrixSums,   // A float32 matrix that can change. Zero each time control passes here.
-  kMatrixLeft,   // Loads a 16-bit factor, whose lines are rows if the constant c is true.
+  kMatrixSums,   // A float32 or int32 matrix, which is zero each time control passes here.
+  kMatrixLeft,   // Loads a factor, whose lines are rows if the constant c is true.
   kMatrixRight,  // Likewise.
   kMatrixAdd,    // Adds the product of b and c to the sums a.
   kMatrixStore,  // Stores the sums c, whose lines are rows.
@@ -134,8 +134,10 @@ struct ArrayInfo {
 struct MatrixShape {
   int size = 0;  // Zero if there are none.
   int subgroup_size = 0;
-  // The factors are float16, and with this they may be bfloat16.
+  // The factors are float16, and with these they may be bfloat16 or int8. Those of int8 are twice
+  // as long along K, so they take as many bytes, and their sums are int32.
   int takes_bfloat16 = 0;
+  int takes_int8 = 0;
 
   bool exists() const { return size > 0; }
   bool operator==(const MatrixShape&) const = default;

@@ -4,6 +4,7 @@
 #include "engine/compute.h"
 #include "engine/engine.h"
 #include "kernels/attention/attention.h"
+#include "kernels/product/tuning.h"
 
 namespace anygpu {
 namespace {
@@ -72,6 +73,7 @@ bool can_use_flash_attention(const Attention& attention) {
 bool flash_attention_pays(const Engine& engine, const AttentionShape& shape, bool has_gradients) {
   constexpr int64_t kSmallestTile = 32, kShortLoop = 1024;
   if (!engine.switches().get("attention").empty()) return engine.switches().is_on("attention");
+  if (engine.tuning().avoids("attention")) return false;
   const DeviceInfo& device = engine.info();
   const bool fills_tiles = std::min(shape.queries, shape.keys) >= kSmallestTile;
   // A matmul can split a long K among workgroups, and these kernels cannot.

@@ -38,7 +38,8 @@ ConvAlgorithm choose_algorithm(ConvPass pass, const ConvShape& conv, const Tenso
       thin_conv_bytes(pass, conv, left) <= engine.info().max_allocation_bytes) {
     return ConvAlgorithm::kThin;
   }
-  const WinogradForm form = choose_winograd(pass, conv, dtype, engine.info(), engine.switches());
+  const WinogradForm form =
+      choose_winograd(pass, conv, dtype, engine.info(), engine.switches(), engine.tuning());
   if (form == WinogradForm::kFused) return ConvAlgorithm::kFusedWinograd;
   if (form == WinogradForm::kThreePass) return ConvAlgorithm::kWinograd;
   return ConvAlgorithm::kImplicitGemm;

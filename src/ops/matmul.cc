@@ -66,7 +66,9 @@ std::optional<MatrixVectorPlan> matrix_vector_plan(const Tensor& left, const Ten
                                                    const Contraction& contraction) {
   const Engine& engine = left.engine();
   const bool forces_tile = !engine.switches().get("tile").empty();
-  if (forces_tile || engine.switches().is_off("matrix_vector")) return std::nullopt;
+  if (forces_tile || engine.switches().is_off("matrix_vector") ||
+      engine.tuning().avoids("matrix_vector"))
+    return std::nullopt;
   return plan_matrix_vector(contraction, left.layout(), right.layout(), left.dtype(),
                             engine.info());
 }

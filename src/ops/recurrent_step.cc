@@ -33,7 +33,9 @@ StepMatmul::StepMatmul(const Tensor& weights, const Dims& gate_order, int64_t ba
   const auto runs_along = [&](int axis) {
     return weights.dim(axis) == 1 || weights.layout().strides[axis] == 1;
   };
-  if (!engine.switches().is_off("fused_cells") && (steps > 1 || runs_along(0))) {
+  const bool may_fuse =
+      !engine.switches().is_off("fused_cells") && !engine.tuning().avoids("fused_cells");
+  if (may_fuse && (steps > 1 || runs_along(0))) {
     plan_ = plan_step({batch, weights.dim(0), gates, weights.dim(1) / gates}, weights.dtype(),
                       engine.info());
   }

@@ -103,10 +103,12 @@ class CostModel {
 }  // namespace
 
 WinogradForm choose_winograd(ConvPass pass, const ConvShape& conv, DType dtype,
-                             const DeviceInfo& device, const TestSwitches& switches) {
+                             const DeviceInfo& device, const TestSwitches& switches,
+                             const Tuning& tuning) {
   using enum WinogradForm;
   if (!winograd_applies(conv, dtype) || switches.is_off("winograd")) return kNone;
   const bool can_fuse = pass != ConvPass::kFilterGradient && !switches.is_off("fused_winograd") &&
+                        !tuning.avoids("fused_winograd") &&
                         fused_winograd_shape(pass, conv).fits(device);
   if (can_fuse && switches.is_on("fused_winograd")) return kFused;
   if (switches.is_on("winograd")) return kThreePass;
@@ -115,9 +117,17 @@ WinogradForm choose_winograd(ConvPass pass, const ConvShape& conv, DType dtype,
   if (std::min(conv.in_channels, conv.out_channels) < kLeastChannels) return kNone;
 
   const CostModel model(pass, conv, dtype, device);
-  const double direct = model.direct(), three_pass = model.three_pass();
-  if (can_fuse && model.fused() < std::min(direct, three_pass)) return kFused;
+  const double direct = model.direct(),
+               three_pass = model.three_pass() / tuning.speed_of("winograd");
+  if (can_fuse && model.fused() / tuning.speed_of("fused_winograd") < std::min(direct, three_pass))
+    return kFused;
   return three_pass < direct ? kThreePass : kNone;
+}
+
+double estimated_speedup(WinogradForm form, ConvPass pass, const ConvShape& conv, DType dtype,
+                         const DeviceInfo& device) {
+  const CostModel model(pass, conv, dtype, device);
+  return model.direct() / (form == WinogradForm::kFused ? model.fused() : model.three_pass());
 }
 
 }  // namespace anygpu

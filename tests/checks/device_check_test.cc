@@ -79,6 +79,16 @@ TEST_F(DeviceCheck, SwitchesOffAWrongCooperativeTile) {
   EXPECT_EQ(engine->tuning().switched_off, decltype(Tuning::switched_off){"matrix-wide"});
 }
 
+TEST_F(DeviceCheck, SwitchesOffAWrongKernelAndUsesItsPlainForm) {
+  const char* const cases[][3] = {{"recurrent_step", "fused_cells", "recurrent step"},
+                                  {"matrix_vector", "matrix_vector", "vectors by matrix"}};
+  for (const auto& [kernel, path, check] : cases) {
+    const auto engine = open("interpreter", text("architecture=rdna,check=on,wrong={}", kernel));
+    EXPECT_EQ(engine->tuning().switched_off, decltype(Tuning::switched_off){path});
+    EXPECT_EQ(run_check(*engine, check_named(check)).failure, "") << path;
+  }
+}
+
 TEST_F(DeviceCheck, ChecksTheDotTilesOnSubnormals) {
   const auto engine = open("interpreter", "dot2=on,wrong=matmul:256,check=on");
   EXPECT_EQ(engine->tuning().switched_off.size(), 3);

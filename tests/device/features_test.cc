@@ -82,6 +82,28 @@ TEST_P(Halves, RoundToEvenWhetherOrNotTheyAreStored) {
   EXPECT_TRUE(std::isnan(mapped<float>(std::vector{NAN}, 1, round)[0]));
 }
 
+TEST_P(Halves, AddAndMultiplyAsFloat32RoundedOnce) {
+  std::vector<uint32_t> pairs;
+  for (uint32_t i = 0; i < 65536; ++i) pairs.push_back(i | (i * 40503 + i / 7) << 16);
+  const auto check = [&](const auto& operation) {
+    const auto got = mapped<uint16_t>(pairs, 4, [&](Value pair) {
+      const Value a = decode(pair & 0xffff, DType::kFloat16);
+      return encode(operation(a, decode(pair >> 16, DType::kFloat16)), DType::kFloat16);
+    });
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      uint16_t wanted = 0;
+      write_number(DType::kFloat16, operation(half_value(pairs[i]), half_value(pairs[i] >> 16)),
+                   &wanted);
+      if (!std::isnan(half_value(wanted)) || !std::isnan(half_value(got[i]))) {
+        ASSERT_EQ(got[i], wanted) << std::hex << pairs[i];
+      }
+    }
+  };
+  check(std::plus<>());
+  check(std::minus<>());
+  check(std::multiplies<>());
+}
+
 // A compiler that fused the two would round once, and a fused kernel would differ from its parts.
 TEST_P(Halves, RoundAfterFloat32Has) {
   const auto sums = mapped<uint16_t>(std::vector{1 + 0x1p-11F}, 1, [](Value x) {

@@ -4,8 +4,9 @@
 //   model_kernels dzn WORKLOADS FOLDER      writes the SPIR-V that dzn gets
 //   model_kernels opencl WORKLOADS FOLDER   writes the OpenCL C
 //
-// WORKLOADS is ops, tiles or models. Where no driver does, ANYGPU_TEST=chip=... names the GPU.
-// After each kernel, and whatever the driver prints about it, comes "@kernel" and a line of JSON.
+// WORKLOADS is ops, tiles, models or paths. Where no driver does, ANYGPU_TEST=chip=... names the
+// GPU. After each kernel, and whatever the driver prints about it, comes "@kernel" and a line of
+// JSON.
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -32,6 +33,7 @@ std::string spirv_for_dzn(const ir::Program& program) {
 std::vector<Workload> workloads_named(const std::string& name, const DeviceInfo& device) {
   if (name == "ops") return single_ops();
   if (name == "tiles") return every_tile_size(device);
+  if (name == "paths") return fast_paths(device);
   require(name == "models", "there are no workloads \"{}\"", name);
   return training_steps();
 }
@@ -39,7 +41,8 @@ std::vector<Workload> workloads_named(const std::string& name, const DeviceInfo&
 void run(const std::vector<std::string>& words) {
   const bool compiles = words.size() == 2 && words[0] == "vulkan";
   const bool writes = words.size() == 3 && (words[0] == "dzn" || words[0] == "opencl");
-  require(compiles || writes, "usage: model_kernels vulkan|dzn|opencl ops|tiles|models [FOLDER]");
+  require(compiles || writes,
+          "usage: model_kernels vulkan|dzn|opencl ops|tiles|models|paths [FOLDER]");
   require(settings().test.problem().empty(), "{}", settings().test.problem());
   const std::string chip = settings().test.get("chip");
   const std::unique_ptr<Device> driver =

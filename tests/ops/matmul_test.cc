@@ -1,6 +1,7 @@
 #include "ops/matmul.h"
 
 #include "ir/elements.h"
+#include "ops/int8_matmul.h"
 #include "ops/product_support.h"
 
 namespace anygpu::testing {
@@ -74,13 +75,42 @@ TEST_P(MatmulHalves, VectorsInEveryTranspose) {
   }
 }
 
-class MatmulBfloat16 : public MatmulHalves {};
+class MatmulOtherFactors : public MatmulHalves {};
 
-TEST_P(MatmulBfloat16, WhereTheMatricesTakeIt) {
+TEST_P(MatmulOtherFactors, Bfloat16) {
   const auto engine = GetParam().open();
   if (!fits(*GetParam().tile, DType::kBFloat16, engine->info())) GTEST_SKIP();
   // Each sum is a whole number below 256, which bfloat16 holds.
   check(*engine, {{2, 40, 24, 24}, true, false}, DType::kBFloat16);
+}
+
+TEST_P(MatmulOtherFactors, Int8IsExactWhereFloat32WouldRound) {
+  for (const ProductShape& s : {ProductShape{2, 19, 21, 70}, {1, 9, 12, 1200}}) {
+    const auto engine = GetParam().open(static_cast<int>(s.batch));
+    if (!engine->info().matrices.takes_int8) GTEST_SKIP();
+    std::vector<int8_t> a(s.batch * s.rows * s.depth), b(s.batch * s.depth * s.columns);
+    for (size_t i = 0; i < a.size(); ++i)
+      a[i] = static_cast<int8_t>(i < s.depth ? -127 : i * 37 + i / 11);
+    for (size_t i = 0; i < b.size(); ++i)
+      b[i] = static_cast<int8_t>(i % s.columns == 0 ? 125 + i % 7 / 3 : i * 59 + i / 13);
+    std::vector<int32_t> wanted(s.batch * s.rows * s.columns);
+    for (int64_t i = 0; i < wanted.size(); ++i) {
+      const int64_t row = i / s.columns, first = row / s.rows * s.depth * s.columns + i % s.columns;
+      for (int64_t k = 0; k < s.depth; ++k)
+        wanted[i] += a[row * s.depth + k] * b[first + k * s.columns];
+    }
+    const Tensor left =
+        Tensor::from_host(*engine, DType::kInt8, {s.batch, s.rows, s.depth}, a.data());
+    const Tensor right =
+        Tensor::from_host(*engine, DType::kInt8, {s.batch, s.depth, s.columns}, b.data());
+    for (const bool transposed : {false, true}) {
+      const Tensor product =
+          int8_matmul(matrices(left, transposed), matrices(right, transposed)).value_or(Tensor());
+      ASSERT_TRUE(product.defined());
+      EXPECT_EQ(product.to_vector<int32_t>(), wanted);
+    }
+    EXPECT_FALSE(int8_matmul(left.slice(2, 0, 33), right.slice(1, 0, 33)).has_value());
+  }
 }
 
 TEST_P(MatmulHalves, ShortVectorsAndOddSizes) {
@@ -136,7 +166,7 @@ TEST_P(MatmulHalves, PaddingDoesNotSpreadNaN) {
 INSTANTIATE_TEST_SUITE_P(Cooperative, MatmulHalves, every_cooperative_tile(),
                          cooperative_case_name);
 
-INSTANTIATE_TEST_SUITE_P(Cooperative, MatmulBfloat16, every_cooperative_tile(),
+INSTANTIATE_TEST_SUITE_P(Cooperative, MatmulOtherFactors, every_cooperative_tile(),
                          cooperative_case_name);
 INSTANTIATE_TEST_SUITE_P(Dot, MatmulHalves, every_dot_tile(), cooperative_case_name);
 

@@ -102,6 +102,8 @@ def test_tune_stores_what_cache_shows_and_clears(tmp_path):
     [tuned] = json.loads(tuning.stdout)["devices"]
     assert (tuned["tuned"], tuned["switched_off"], len(tuned["classes"])) == (True, [], 4)
     assert all(entry["after"] in entry["trials"] for entry in tuned["classes"])
+    assert {"winograd", "fused_winograd"} <= set(tuned["speeds"])
+    assert all(name in tuning.stderr for name in ("attention", "fused_cells", "matrix_vector"))
 
     stored = report_of("cache", **cache)
     assert [(d["device"], d["tuned"]) for d in stored["devices"]] == [(tuned["device"], True)]

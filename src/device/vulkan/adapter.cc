@@ -203,6 +203,7 @@ void choose_features(const Report& report, Adapter& adapter) {
 void choose_float16(const Report& report, Adapter& adapter) {
   if (!report.float16.shaderFloat16) return;
   adapter.has_float16 = true;
+  adapter.has_int8 = report.float16.shaderInt8;
   adapter.extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
   const VkPhysicalDeviceFloatControlsProperties& floats = report.floats;
   SpirvTarget& target = adapter.target;

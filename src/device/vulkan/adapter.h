@@ -25,6 +25,7 @@ struct Adapter {
   bool has_budget = false;
   bool has_statistics = false;
   bool has_float16 = false;
+  bool has_int8 = false;
   // What a kernel can ask its subgroups to be, all of them full. Zero if it cannot.
   int required_subgroup_size = 0;
   // Zero without push descriptors.

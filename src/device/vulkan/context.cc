@@ -27,7 +27,8 @@ Context::Context(Adapter description)
   if (adapter.has_statistics) chain(features, statistics);
   VkPhysicalDeviceShaderFloat16Int8Features float16{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
-      .shaderFloat16 = VK_TRUE};
+      .shaderFloat16 = VK_TRUE,
+      .shaderInt8 = adapter.has_int8};
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
       .subgroupSizeControl = VK_TRUE,

@@ -9,6 +9,8 @@ constexpr const char* kExtensions[] = {khr::kExtension, VK_KHR_VULKAN_MEMORY_MOD
 constexpr int kSize = 16;
 // Most GPUs have the first, Intel's Xe2 the second, NVIDIA also the third, and lavapipe the last.
 constexpr MatrixPart kParts[] = {{16, 16, 16}, {8, 16, 16}, {16, 8, 16}, {8, 8, 8}};
+// Those of NVIDIA, AMD and Intel.
+constexpr MatrixPart kInt8Parts[] = {{16, 16, 32}, {16, 16, 16}, {8, 16, 32}};
 
 template <class Part>
 Part query(const Adapter& adapter, Part part) {
@@ -51,12 +53,14 @@ bool lists(const Adapter& adapter, const MatrixPart& part, khr::Component factor
   if (list == nullptr || list(adapter.handle, &count, nullptr) != VK_SUCCESS) return false;
   std::vector<khr::MatrixProperties> shapes(count);
   if (list(adapter.handle, &count, shapes.data()) != VK_SUCCESS) return false;
+  const auto sum =
+      factor == khr::Component::kInt8 ? khr::Component::kInt32 : khr::Component::kFloat32;
   return std::ranges::any_of(shapes, [&](const khr::MatrixProperties& shape) {
     const bool sizes =
         shape.MSize == part.rows && shape.NSize == part.columns && shape.KSize == part.depth;
     const bool factors = shape.AType == factor && shape.BType == factor;
-    const bool sums = shape.CType == khr::Component::kFloat32 && shape.ResultType == shape.CType &&
-                      !shape.saturatingAccumulation;
+    const bool sums =
+        shape.CType == sum && shape.ResultType == shape.CType && !shape.saturatingAccumulation;
     return sizes && factors && sums && shape.scope == khr::kSubgroupScope;
   });
 }
@@ -105,6 +109,13 @@ void choose_matrices(const std::set<std::string>& extensions, VkDriverId driver,
                               has_features(adapter, true) &&
                               lists(adapter, *part, khr::Component::kBfloat16);
   adapter.candidate.info.matrices = {size, adapter.required_subgroup_size, takes_bfloat16};
+  for (const MatrixPart& bytes : kInt8Parts) {
+    if (!adapter.has_int8 || size != kSize || !lists(adapter, bytes, khr::Component::kInt8))
+      continue;
+    adapter.target.int8_matrix_part = bytes;
+    adapter.candidate.info.matrices.takes_int8 = true;
+    break;
+  }
   for (const char* extension : kExtensions) adapter.extensions.push_back(extension);
   if (takes_bfloat16) adapter.extensions.push_back(khr::kBfloatExtension);
 }

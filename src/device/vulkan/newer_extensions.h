@@ -39,7 +39,13 @@ struct BfloatFeatures {
   VkBool32 shaderBFloat16CooperativeMatrix = VK_FALSE;
 };
 
-enum class Component : uint32_t { kFloat16 = 0, kFloat32 = 1, kBfloat16 = 1000141000 };
+enum class Component : uint32_t {
+  kFloat16 = 0,
+  kFloat32 = 1,
+  kInt8 = 3,
+  kInt32 = 5,
+  kBfloat16 = 1000141000
+};
 constexpr uint32_t kSubgroupScope = 3;
 
 // VkCooperativeMatrixPropertiesKHR
@@ -58,6 +64,8 @@ constexpr const char* kSpirvBfloatExtension = "SPV_KHR_bfloat16";
 constexpr uint32_t kBfloatTypeCapability = 5116, kBfloatMatrixCapability = 5118,
                    kBfloatEncoding = 0;
 enum class Opcode : uint32_t { kType = 4456, kLoad = 4457, kStore = 4458, kMulAdd = 4459 };
+// The operands of a product whose factors, sums and result are all signed.
+constexpr uint32_t kAllSigned = 0xf;
 enum class Use : uint32_t { kLeft = 0, kRight = 1, kSums = 2 };
 enum class Layout : uint32_t { kRowMajor = 0, kColumnMajor = 1 };
 

@@ -125,6 +125,21 @@ class Emitter {
     return module_.value(Op::OpGroupNonUniformShuffle, i.type, {scope, values_[i.a][0], lane});
   }
 
+  // The float16 results of a sum or product of float16 vectors. Empty for any other instruction.
+  Lanes packed_arithmetic(const ir::Instruction& i) {
+    const bool is_exact = i.op == ir::Op::kAdd || i.op == ir::Op::kSub || i.op == ir::Op::kMul;
+    const auto is_half = [&](ir::Id id) { return program_.code[id].op == ir::Op::kHalfToFloat; };
+    if (!is_exact || i.lanes < 2 || !is_half(i.a) || !is_half(i.b)) return {};
+    const Op op = i.op == ir::Op::kAdd   ? Op::OpFAdd
+                  : i.op == ir::Op::kSub ? Op::OpFSub
+                                         : Op::OpFMul;
+    const Lanes &a = values_[program_.code[i.a].a], &b = values_[program_.code[i.b].a];
+    Lanes results;
+    for (int lane = 0; lane < i.lanes; lane += 2)
+      results.append(halves_.in_pairs(op, a.sub(lane, lane + 2), b.sub(lane, lane + 2)));
+    return results;
+  }
+
   Lanes emit(const ir::Instruction& i) {
     if (ir::is_matrix(i.op)) return emit_matrix(module_, memory_, program_, target_, values_, i);
     switch (i.op) {
@@ -154,6 +169,9 @@ class Emitter {
         lanes[static_cast<int>(i.immediate)] = values_[i.b][0];
         return lanes;
       }
+      case ir::Op::kFloatToHalf:
+        if (Lanes packed = packed_arithmetic(program_.code[i.a]); !packed.empty()) return packed;
+        break;
       case ir::Op::kLoad:
         return memory_.load(i);
       case ir::Op::kLoop:

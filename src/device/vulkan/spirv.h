@@ -42,6 +42,7 @@ struct SpirvTarget {
   bool splits_fma = false;
   // A matrix of the kernel language is made of these.
   MatrixPart matrix_part;
+  MatrixPart int8_matrix_part;
   int push_words = 32;
   // How much of a binding one window covers: a power of two.
   uint64_t window_bytes = uint64_t{1} << 27;

@@ -14,6 +14,9 @@ class SpirvHalves {
 
   SpirvId to_float(SpirvId bits);
   SpirvId from_float(SpirvId x);
+  // Adds, subtracts or multiplies two pairs of float16 at once. One operation in float32, rounded,
+  // gives the same. Returns the bits of the two results.
+  Words in_pairs(spv::Op op, const Words& a, const Words& b);
   SpirvId dot2(SpirvId a, SpirvId b, SpirvId sum);
 
   // `bits` is the lower half of the word if `part` is 0, and otherwise the upper.
@@ -22,6 +25,8 @@ class SpirvHalves {
   SpirvId joined(SpirvId low, SpirvId high);
 
  private:
+  SpirvId half_of(SpirvId bits);
+  SpirvId bits_of(SpirvId half);
   SpirvId word_of(SpirvId low, SpirvId high);
 
   SpirvModule& module_;

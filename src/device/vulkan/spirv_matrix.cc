@@ -15,6 +15,10 @@ SpirvId constant(SpirvModule& module, Enum value) {
 }
 
 SpirvId component_type(SpirvModule& module, DType dtype) {
+  if (dtype == DType::kInt8) {
+    module.require(spv::Capability::Int8);
+    return module.intern(Op::OpTypeInt, 0, {8, 1});
+  }
   if (dtype != DType::kBFloat16) return module.type(dtype);
   for (const uint32_t capability : {khr::kBfloatTypeCapability, khr::kBfloatMatrixCapability})
     module.require(static_cast<spv::Capability>(capability), khr::kSpirvBfloatExtension);
@@ -23,14 +27,14 @@ SpirvId component_type(SpirvModule& module, DType dtype) {
 
 // How a matrix is cut into the device's own. Its value has one id for each, by rows.
 struct Parts {
-  Parts(const ir::Program& program, const MatrixPart& part, ir::Op op)
+  Parts(int size, int depth, const MatrixPart& part, ir::Op op)
       : use(op == ir::Op::kMatrixLeft    ? khr::Use::kLeft
             : op == ir::Op::kMatrixRight ? khr::Use::kRight
                                          : khr::Use::kSums),
         rows(use == khr::Use::kRight ? part.depth : part.rows),
         columns(use == khr::Use::kLeft ? part.depth : part.columns),
-        across(program.matrices.size / columns),
-        count(program.matrices.size / rows * across) {}
+        across((use == khr::Use::kLeft ? depth : size) / columns),
+        count((use == khr::Use::kRight ? depth : size) / rows * across) {}
 
   SpirvId type(SpirvModule& module, DType dtype) const {
     module.require(static_cast<spv::Capability>(khr::kCapability), khr::kSpirvExtension);
@@ -48,7 +52,10 @@ struct Parts {
 Lanes emit_matrix(SpirvModule& module, SpirvMemory& memory, const ir::Program& program,
                   const SpirvTarget& target, const std::vector<Lanes>& values,
                   const ir::Instruction& i) {
-  const Parts parts(program, target.matrix_part, i.op);
+  const bool has_bytes = !is_float(i.type);
+  const MatrixPart& native = has_bytes ? target.int8_matrix_part : target.matrix_part;
+  const int depth = program.matrices.size * (has_bytes ? 2 : 1);
+  const Parts parts(program.matrices.size, depth, native, i.op);
   const SpirvId type = parts.type(module, i.type);
   Lanes results;
   for (int part = 0; part < parts.count; ++part) {
@@ -64,12 +71,14 @@ Lanes emit_matrix(SpirvModule& module, SpirvMemory& memory, const ir::Program& p
       continue;
     }
     if (i.op == ir::Op::kMatrixAdd) {
-      const int steps = program.matrices.size / target.matrix_part.depth;
+      const int steps = depth / native.depth;
       SpirvId sums = read(i.a);
       for (int k = 0; k < steps; ++k) {
         const SpirvId left = values[i.b][down * steps + k];
         const SpirvId right = values[i.c][k * parts.across + along];
-        sums = module.value(opcode(khr::Opcode::kMulAdd), type, {left, right, sums});
+        Words operands{left, right, sums};
+        if (has_bytes) operands.push_back(khr::kAllSigned);
+        sums = module.value(opcode(khr::Opcode::kMulAdd), type, operands);
       }
       module.statement(Op::OpStore, {values[i.a][part], sums});
       continue;

@@ -1,6 +1,9 @@
 // The inner loop for half precision on cooperative matrices. The operands reach shared memory as
 // their bits. Which thread holds which sum is the driver's secret, so the sums go back through
 // shared memory to meet the epilogue.
+//
+// An operand of int16 stands for int8: each element holds two that are neighbours along K.
+#include "base/error.h"
 #include "ir/matrix.h"
 #include "kernels/product/band_store.h"
 #include "kernels/product/cooperative_plan.h"
@@ -77,8 +80,11 @@ class HalfStage {
 
 HalfStage::HalfStage(const GroupWork& work, const Operand& operand, const Range& outer, int width,
                      ir::Array shared, int start)
-    : dtype_(operand.table.stored_dtype()), shared_(shared), start_(start) {
+    : dtype_(operand.table.dtype() == DType::kInt16 ? DType::kInt8 : operand.table.dtype()),
+      shared_(shared),
+      start_(start) {
   const bool is_along_depth = operand.depth.is_denser_than(operand.outer);
+  invariant(is_along_depth || dtype_ != DType::kInt8, "pairs of int8 must run along K");
   transposes_ = !is_along_depth && work.device.architecture != Architecture::kNvidia;
   along_depth_ = is_along_depth || transposes_;
   pitch_ = (along_depth_ ? work.tile.depth : width) / 2 + kLinePaddingWords;
@@ -145,8 +151,9 @@ class SubgroupSums {
         size_(work.device.matrices.size),
         bands_(work.tile.rows / plan_.band_rows),
         per_band_(work.tile.columns / (plan_.across * size_)),
-        subgroup_(ir::divide_by_constant(ir::subgroup_id(), plan_.across)),
-        sums_(static_cast<size_t>(bands_) * per_band_) {}
+        subgroup_(ir::divide_by_constant(ir::subgroup_id(), plan_.across)) {
+    for (int i = 0; i < bands_ * per_band_; ++i) sums_.emplace_back(work.sum_type());
+  }
 
   void accumulate(const HalfStage& left, const HalfStage& right, Value buffer, Value depth) const {
     Values b;

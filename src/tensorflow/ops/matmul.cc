@@ -3,6 +3,7 @@
 
 #include "ir/elements.h"
 #include "ops/einsum.h"
+#include "ops/int8_matmul.h"
 #include "tensorflow/op_table.h"
 
 namespace anygpu::tf {
@@ -10,14 +11,18 @@ namespace {
 
 Tensor batch_matmul(Call& call) {
   const DType dtype = call.output_dtype();
-  const auto operand = [&](int position, std::string_view adjoint_attribute) {
+  const auto operand = [&](int position, std::string_view adjoint_attribute, bool widens = true) {
     Tensor x = call.input(position);
-    if (const DType from = x.dtype(); from != dtype) {
+    if (const DType from = x.dtype(); widens && from != dtype) {
       x = map(
           dtype, [&](Value value) { return ir::cast(value, from, dtype); }, x);
     }
     return call.attr<bool>(adjoint_attribute) ? adjoint(x) : x;
   };
+  if (dtype == DType::kInt32 && call.input(0).dtype() == DType::kInt8) {
+    const auto product = int8_matmul(operand(0, "adj_x", false), operand(1, "adj_y", false));
+    if (product) return *product;
+  }
   return matmul(operand(0, "adj_x"), operand(1, "adj_y"));
 }
 
