@@ -126,7 +126,7 @@ constexpr Family kFamilies[] = {
      .kernels = "reduce"},
     {.name = "vectors by matrix", .make = [](DType t) { return matmul_case(t, kVectorsByMatrix); },
      .kernels = "matrix_vector", .fast_path = "matrix_vector", .needs_fast_path = true, .applies = is_gpu},
-    {.name = "vector by transposed matrix", .make = [](DType t) { return matmul_case(t, kVectorByTranspose, true); },
+    {.name = "vector by each row of a matrix", .make = [](DType t) { return matmul_case(t, kVectorByTranspose, true); },
      .kernels = "matrix_vector", .fast_path = "matrix_vector", .needs_fast_path = true, .applies = is_gpu},
     {.name = "vectors by int4 matrix", .make = [](DType t) { return int4_matmul_case(t, kVectorsByMatrix); },
      .kernels = "matrix_vector", .fast_path = "matrix_vector", .needs_fast_path = true,

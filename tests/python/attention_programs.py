@@ -165,7 +165,7 @@ def with_kernels(work):
 
 
 def run(name, dtype="float32", any_batch=False, linear_loss=False):
-    """The outputs and gradients of two steps, and the kernels that were planned."""
+    """The outputs and gradients of two steps, and the kernels that were planned for the first."""
     tf.random.set_seed(2)
     attend = (FLASH | PLAIN)[name](dtype)
     lengths = QUERIES, KEYS, KEYS
@@ -180,7 +180,12 @@ def run(name, dtype="float32", any_batch=False, linear_loss=False):
             loss = tf.reduce_sum(outputs[0] if linear_loss else tf.sin(outputs[0]))
         return [*outputs, *tape.gradient(loss, inputs)]
 
-    return with_kernels(lambda: [x.numpy().astype("float32") for _ in "12" for x in step(*inputs)])
+    def results():
+        return [x.numpy().astype("float32") for x in step(*inputs)]
+
+    # The second step may be planned again, without what it derives from constants.
+    first, kernels = with_kernels(results)
+    return first + results(), kernels
 
 
 def updates_its_mask():

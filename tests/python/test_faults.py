@@ -31,12 +31,12 @@ TRAINING = """
     model = keras.Sequential([keras.Input((1,)), *layers, L.Softmax(), L.GlobalAveragePooling1D()])
     model.compile(keras.optimizers.Adam(weight_decay=10), "mse")
     random = np.random.default_rng(0)
-    x, y = random.random((2048, 1), "f4"), random.random((2048, 64), "f4")
+    x, y = random.random((4096, 1), "f4"), random.random((4096, 64), "f4")
 
     def fit(count):
         return model.fit(x[:count], y[:count], batch_size=count, verbose=0).history["loss"][0]
 
-    for count in 2048, 1024:
+    for count in 4096, 2048:
         old = model.get_weights()
         with pytest.raises(tf.errors.ResourceExhaustedError, match="the driver refused"):
             fit(count)

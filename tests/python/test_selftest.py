@@ -41,7 +41,9 @@ def test_every_kernel_family_is_launched_in_each_precision(checks):
         precision = max((start for start in PRECISIONS if name.startswith(start)), key=len)
         launched[precision].update(check["kernels"])
     missing = {precision: families - kernels for precision, kernels in launched.items()}
-    narrow = {"winograd", "fused_winograd"} | {name for name in families if name.startswith("attention")}
+    narrow = {"winograd", "fused_winograd"} | {
+        name for name in families if name.startswith("attention")
+    }
     assert missing == {"": set(), "float16 ": set(), "bfloat16 ": set(), "float64 ": narrow}
 
 
@@ -81,7 +83,7 @@ def test_a_failure_names_the_fast_path_to_disable():
     assert re.search(
         r"FAILED split-K matmul .*\n +Try ANYGPU_DISABLE=winograd,split_k\n", result.stdout
     )
-    assert "`ANYGPU_DISABLE=winograd,split_k anygpu selftest`" in result.stdout
+    assert "`ANYGPU_DISABLE=winograd,split_k,half anygpu selftest`" in result.stdout
 
 
 def test_it_goes_on_after_the_device_is_lost():

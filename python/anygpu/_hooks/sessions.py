@@ -7,6 +7,7 @@ from typing import Any
 
 from anygpu import _logical
 from anygpu._hooks import gpu_alias
+from anygpu._hooks.conditions import visible_devices
 
 
 def configure_sessions(
@@ -22,6 +23,9 @@ def configure_sessions(
     if config is None or isinstance(config, ConfigProto):
         given, config = config, ConfigProto()
         config.CopyFrom(context().config if given is None else given)
+        if visible_devices():
+            # A graph that is pinned to a GPU may have ops that only CUDA's TensorFlow has there.
+            config.allow_soft_placement = True
         gpu_alias.adapt_session_config(config)
         # Grappler, and with it our graph pass, would skip a graph of less than four nodes.
         rewriting = config.graph_options.rewrite_options

@@ -41,12 +41,12 @@ constexpr Tile kWide{.name = "wide", .rows = 128, .columns = 128, .depth = 16,
 constexpr Tile kMatrixWide{.name = "matrix-wide", .rows = 128, .columns = 128, .depth = 32,
                            .thread_rows = 8, .thread_columns = 8, .speed = 2.0,
                            .loop = InnerLoop::kCooperative};
-constexpr Tile kMatrixTall{.name = "matrix-tall", .rows = 128, .columns = 64, .depth = 32,
-                           .thread_rows = 8, .thread_columns = 8, .speed = 1.7,
-                           .loop = InnerLoop::kCooperative};
 constexpr Tile kMatrixMedium{.name = "matrix-medium", .rows = 64, .columns = 64, .depth = 32,
                              .thread_rows = 8, .thread_columns = 4, .speed = 1.3,
                              .loop = InnerLoop::kCooperative};
+constexpr Tile kMatrixTall{.name = "matrix-tall", .rows = 128, .columns = 64, .depth = 32,
+                           .thread_rows = 8, .thread_columns = 8, .speed = 1.7,
+                           .loop = InnerLoop::kCooperative, .lighter = &kMatrixMedium};
 constexpr Tile kMatrixNarrow{.name = "matrix-narrow", .rows = 128, .columns = 32, .depth = 32,
                              .thread_rows = 8, .thread_columns = 4, .speed = 1.1,
                              .loop = InnerLoop::kCooperative};
@@ -144,6 +144,13 @@ int Tile::threads() const {
 // Fitted to what the compilers of scripts/test-drivers take.
 int Tile::registers(DType dtype, OperandLoads left, OperandLoads right) const {
   const int words = size_of(compute_type(dtype)) / 4, sums = thread_rows * thread_columns;
+  if (loop == InnerLoop::kCooperative) {
+    // Vectors take few. Each single element has its own address and coordinates too.
+    const auto singles = [&](int width, OperandLoads loads) {
+      return loads.lanes > 1 ? 0 : width * depth / threads() * (loads.bounds + 3);
+    };
+    return sums + singles(rows, left) + singles(columns, right);
+  }
   if (loop != InnerLoop::kShared || !unrolled) return sums * words;
   const int factors = 2 * (thread_rows + thread_columns);  // Of this multiply and the next.
   const auto prefetched = [&](int width, OperandLoads loads) {
