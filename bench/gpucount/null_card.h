@@ -1,6 +1,6 @@
 // What the null driver's card says of itself.
 //
-//   NULL_GPU="vendor compute_units gibibytes has_matrices name"
+//   NULL_GPU="vendor compute_units gibibytes has_matrices has_dot2 name"
 #pragma once
 
 #define VK_NO_PROTOTYPES
@@ -17,15 +17,15 @@
 struct Card {
   Card() {
     const char* text = std::getenv("NULL_GPU");
-    std::istringstream in(text ? text : "4098 32 8 0 Null GPU");
-    in >> vendor >> units >> bytes >> has_matrices >> std::ws;
+    std::istringstream in(text ? text : "4098 32 8 0 0 Null GPU");
+    in >> vendor >> units >> bytes >> has_matrices >> has_dot2 >> std::ws;
     std::getline(in, name);
     bytes <<= 30;
   }
   bool is_amd() const { return vendor == 0x1002; }
   uint32_t vendor = 0, units = 0;
   uint64_t bytes = 0;
-  bool has_matrices = false;
+  bool has_matrices = false, has_dot2 = false;
   std::string name;
 };
 
@@ -43,7 +43,7 @@ VkResult enumerate(const std::vector<T>& all, uint32_t* count, T* out) {
   return VK_SUCCESS;
 }
 
-constexpr int kMatrixFeatures = 1000506000, kMatrixStages = 1000506002;
+constexpr int kMatrixFeatures = 1000506000, kMatrixStages = 1000506002, kDotFeatures = 1000673000;
 
 inline VkResult list_extensions(VkPhysicalDevice, const char*, uint32_t* count,
                                 VkExtensionProperties* out) {
@@ -56,6 +56,7 @@ inline VkResult list_extensions(VkPhysicalDevice, const char*, uint32_t* count,
   if (card.is_amd()) all.push_back({"VK_AMD_shader_core_properties2"});
   if (!card.is_amd()) all.push_back({"VK_NV_shader_sm_builtins"});
   if (card.has_matrices) all.push_back({"VK_KHR_cooperative_matrix"});
+  if (card.has_dot2) all.push_back({"VK_VALVE_shader_mixed_float_dot_product"});
   return enumerate(all, count, out);
 }
 
@@ -137,6 +138,7 @@ inline void features2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* out) {
         grant(2);
         break;
       case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES:
+      case kDotFeatures:
       case kMatrixFeatures:
         grant(1);
     }

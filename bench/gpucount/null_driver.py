@@ -38,17 +38,18 @@ def of_kind(events: list[Event], kind: str) -> list[Event]:
 class NullDriver:
     """Make one before TensorFlow is imported. The folder gets the shaders and anygpu's cache."""
 
-    def __init__(self, card: Card, folder: Path) -> None:
+    def __init__(self, card: Card, folder: Path, for_radv: bool = False) -> None:
         library = str(built("null_gpu.cc", "-shared", "-fPIC", "-fvisibility=hidden"))
         manifest = folder / "null_gpu.json"
         driver = {"library_path": library, "api_version": "1.3.0"}
         manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
-        has_matrices = int(card.matrix_fma_per_clock > 0)
+        # Debian 12's RADV cannot compile dot2.
+        units = f"{int(card.matrix_fma_per_clock > 0)} {int(card.has_dot2 and not for_radv)}"
         os.environ.update(
             VK_ICD_FILENAMES=str(manifest),
             NODEVICE_SELECT="1",
             NULL_GPU_DUMP=str(folder),
-            NULL_GPU=f"{card.vendor} {card.units} {card.gibibytes} {has_matrices} {card.name}",
+            NULL_GPU=f"{card.vendor} {card.units} {card.gibibytes} {units} {card.name}",
             ANYGPU_DEVICES="vulkan",
             # The known-answer check cannot pass on a card that computes nothing.
             ANYGPU_TEST=",".join(filter(None, [os.environ.get("ANYGPU_TEST"), "check=off"])),

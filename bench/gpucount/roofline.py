@@ -29,6 +29,7 @@ class Card:
     cache_mib: int
     cache_gbs: float
     link_gbs: float
+    has_dot2: bool = False  # Two float16 multiply-adds in the time of one.
     barrier_us: float = 2.0
     dispatch_us: float = 0.3
     submit_us: float = 15.0  # Of the host, in the driver.
@@ -36,7 +37,7 @@ class Card:
 
 
 CARDS = {
-    "rx6600xt": Card("RX 6600 XT", 0x1002, 32, 8, "navi23", 2.55, 64, 0, 216, 32, 600, 12),
+    "rx6600xt": Card("RX 6600 XT", 0x1002, 32, 8, "navi23", 2.55, 64, 0, 216, 32, 600, 12, True),
     # The peak is 128 multiply-adds. Half as much again as single issue is assumed.
     "rx7900xtx": Card("RX 7900 XTX", 0x1002, 96, 24, "gfx1100", 2.4, 96, 256, 800, 96, 2000, 24),
     "rtx3080": Card("RTX 3080", 0x10DE, 68, 10, None, 1.8, 110, 256, 680, 5, 1800, 24),

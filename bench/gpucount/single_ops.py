@@ -93,7 +93,7 @@ def run(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     card = roofline.CARDS[options.card]
     assert card.family
     compiler = null_driver.shader_compiler()
-    driver = null_driver.NullDriver(card, folder)
+    driver = null_driver.NullDriver(card, folder, for_radv=True)
     import tensorflow as tf
 
     result = {}

@@ -17,7 +17,7 @@
 #include <vector>
 
 struct Work {
-  double fma = 0;         // Float multiply-adds.
+  double fma = 0;         // Float multiply-adds. A dot2 counts as one.
   double alu = 0;         // Vector instructions, those included.
   double matrix_fma = 0;  // Cooperative multiply-adds of the thread's whole subgroup.
   double shared_bytes = 0;
@@ -137,6 +137,12 @@ class Shader {
         case spv::OpCompositeExtract:
           (v[w[2]] = v[w[3]]).x[0] = v[w[3]].x[w[4] % 4];
           continue;
+        case kDot2:
+          work.alu += 1;
+          work.fma += 1;
+          now = std::max({now, v[w[3]].ready, v[w[4]].ready, v[w[5]].ready}) + kIssueCycles;
+          v[w[2]] = {.ready = now, .varies = true};
+          continue;
         case kMatrixLoad:
           work.shared_bytes += kMatrixSide * 2;  // A line of halves.
           continue;
@@ -184,6 +190,8 @@ class Shader {
   // SPV_KHR_cooperative_matrix, which older headers lack.
   static constexpr uint32_t kMatrixCapability = 6022, kMatrixLoad = 4457, kMatrixMulAdd = 4459,
                             kMatrixSide = 16;
+
+  static constexpr uint32_t kDot2 = 6916;  // Of SPV_VALVE_mixed_float_dot_product.
 
   struct Value {
     std::array<uint64_t, 4> x{};

@@ -75,7 +75,7 @@ def measure(call: Callable[[], object], driver: NullDriver, is_kept: bool) -> di
 
 
 def run(options: argparse.Namespace, card: roofline.Card, folder: Path) -> Log:
-    driver = NullDriver(card, folder)
+    driver = NullDriver(card, folder, for_radv=bool(options.radv))
     import keras
     import models
 

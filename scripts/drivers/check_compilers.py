@@ -28,7 +28,7 @@ def faults_of(gpu: Gpu, kernels: list[Kernel]) -> Iterator[str]:
             yield f"{name} feeds its matrix units with {kernel.narrow_loads} two-byte shared loads"
         if kernel.is_matmul and kernel.fusable == 0:
             yield f"{name} has only precise multiplies and adds, which no driver may fuse"
-        if kernel.fusable and not kernel.is_matmul:
+        if kernel.fusable and not kernel.has_matmul_loop:
             yield f"{name} has multiplies and adds that a driver may reorder"
         is_limited = gpu.chip.startswith("10de:") and kernel.facts["threads"] == NVIDIA_THREADS
         if is_limited and kernel.is_matmul and (kernel.registers or 0) > NVIDIA_REGISTERS:

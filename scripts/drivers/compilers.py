@@ -42,6 +42,10 @@ class Kernel:
         return re.match("matmul|conv", self.facts["name"]) is not None
 
     @property
+    def has_matmul_loop(self) -> bool:
+        return self.is_matmul or bool(re.match("attention|fused_winograd", self.facts["name"]))
+
+    @property
     def is_measured(self) -> bool:
         return self.is_matmul and self.facts["set"] == "ops" and not self.facts["has_matrices"]
 

@@ -116,7 +116,7 @@ constexpr Family kFamilies[] = {
     {.name = "matmul", .make = [](DType t) { return matmul_case(t, size_of(t) == 2 ? kHalfMatmul : kMatmul); },
      .kernels = "matmul"},
     {.name = "int8 matmul", .make = [](DType) { return int8_matmul_case(kInt8Matmul); }, .kernels = "matmul",
-     .is_exact = true, .fast_path = "matrices", .needs_fast_path = true, .tile = "matrix-medium",
+     .is_exact = true, .fast_path = "matrices", .needs_fast_path = true, .tile = "matrix-light",
      .applies = [](DType t, const DeviceInfo& d) { return once(t, d) && d.matrices.takes_int8; }},
     {.name = "deep matmul", .make = [](DType t) { return matmul_case(t, kLongK); },
      .kernels = "matmul", .fast_path = "split_k", .applies = once},

@@ -11,8 +11,8 @@ constexpr int64_t kLongestChain = 2048;
 // A second launch costs about as much as this many steps of a thread.
 constexpr int64_t kChainWorthCutting = 64;
 constexpr int64_t kShortestChain = 8;
-// Up to so many partial results, each thread adds them all up itself.
-constexpr int kMostSubgroupsAtOnce = 8;
+// Where the subgroups' partial results are at most so many values, each thread adds them all up.
+constexpr int kMostPartialsAtOnce = 32;
 constexpr int64_t kThreadsPerUnit = 1024;
 // A CPU thread walks down its columns, and its neighbour should find the same rows in the cache.
 constexpr int64_t kCpuPieceElements = 32768;
@@ -172,7 +172,7 @@ Values Reduction::combine_team(const Reducer& reducer, Values state) {
     return each_part(state, [&](int, Value part) { return ir::shuffle(part, leader); });
 
   put(state);
-  if (near > 1 && plan_.team / near <= kMostSubgroupsAtOnce) {
+  if (near > 1 && plan_.team / near * state.size() * row_lanes_ <= kMostPartialsAtOnce) {
     ir::barrier();
     state = get(leader);
     for (int other = near; other < plan_.team; other += near)

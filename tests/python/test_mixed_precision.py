@@ -47,5 +47,5 @@ def test_a_transformer_follows_the_loss_of_the_cpu():
     finally:
         ours.stop()
     expected = reference.call(losses_of_training)
-    assert expected[-1] < expected[0] / 1.5
+    assert expected[-1] < np.log(WORDS) / 2  # Half the loss of guessing.
     np.testing.assert_allclose(got, expected, rtol=0.02)

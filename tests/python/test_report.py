@@ -75,7 +75,7 @@ def test_a_crash_fails_one_check_and_the_rest_go_on():
     """Each process crashes at its second kernel."""
     page, data = report(*GATHERS, status=1, ANYGPU_TEST="fail=vkCreateComputePipelines:2:crash")
     assert outcomes(data["devices"][0]) == [True, False, True, False]
-    assert "| float16 gather | the process crashes (Aborted) | half,narrow_storage |" in page
+    assert "| float16 gather | the process crashes (Aborted) | half, narrow_storage |" in page
 
 
 def test_a_crash_in_bench_fails_one_case():

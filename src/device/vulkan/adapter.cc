@@ -226,7 +226,8 @@ void choose_float16(const Report& report, Adapter& adapter) {
 void choose_subgroups(const Report& report, Adapter& adapter) {
   // RDNA keeps a copy of a matrix's factors in every 16 lanes, so it gains nothing by 64. Intel
   // shares out a fixed number of registers among the lanes.
-  const uint32_t best = adapter.info().architecture == Architecture::kIntel ? 16 : 32;
+  const bool is_intel = adapter.info().architecture == Architecture::kIntel;
+  const uint32_t best = is_intel ? generation_of(adapter.info()).subgroup_size : 32;
   constexpr uint32_t kLargestGroup = 256;
   const VkPhysicalDeviceSubgroupSizeControlProperties& sizes = report.subgroup_sizes;
   const uint32_t size = std::max(sizes.minSubgroupSize, std::min(best, sizes.maxSubgroupSize));

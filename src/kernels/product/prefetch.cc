@@ -40,7 +40,14 @@ Value Prefetch::bits() const {
 
 Value Prefetch::values() const {
   const Table& table = operand_.table;
-  return ir::cast(ir::decode(bits(), table.stored_dtype()), table.stored_dtype(), table.dtype());
+  Value elements = bits();
+  if (in_pairs_) {
+    Values halves;
+    for (int i = 0; i < elements.lanes(); ++i)
+      halves.append({elements[i] & 0xffff, elements[i] >> 16});
+    elements = ir::pack(halves);
+  }
+  return ir::cast(ir::decode(elements, table.stored_dtype()), table.stored_dtype(), table.dtype());
 }
 
 Value pair_depths(const Prefetch& first, const Prefetch& second) {

@@ -97,7 +97,7 @@ Stage::Stage(const Operand& operand, const Range& outer, int width, const Tile& 
       Slot slot{.target = first_target + (start + distance)};
       const auto load = [&](Value first_depth, int lanes) {
         slot.loads.emplace_back(operand, tile, min(outer.begin + place, last), first_depth, lanes,
-                                in_pairs_ && lanes > 1);
+                                size_of(operand.table.stored_dtype()) == 2 && lanes > 1);
       };
       if (!in_pairs_) {
         load(depth, lanes_);

@@ -50,6 +50,12 @@ constexpr Tile kMatrixTall{.name = "matrix-tall", .rows = 128, .columns = 64, .d
 constexpr Tile kMatrixNarrow{.name = "matrix-narrow", .rows = 128, .columns = 32, .depth = 32,
                              .thread_rows = 8, .thread_columns = 4, .speed = 1.1,
                              .loop = InnerLoop::kCooperative};
+// Intel's threads have too few registers for those, and its narrow subgroups need more shared memory
+// for their sums. The second buffer gives that.
+constexpr Tile kMatrixLight{.name = "matrix-light", .rows = 64, .columns = 64, .depth = 32,
+                            .thread_rows = 4, .thread_columns = 4, .speed = 1.3,
+                            .loop = InnerLoop::kCooperative, .buffers = 2};
+constexpr const Tile* kLightMatrixTiles[] = {&kMatrixLight};
 constexpr const Tile* kMatrixTiles[] = {&kMatrixWide, &kMatrixTall, &kMatrixMedium, &kMatrixNarrow};
 // For float16 on Radeons that have dot2, at twice float32's rate, and no matrix units.
 constexpr Tile kDotMedium{.name = "dot-medium", .rows = 64, .columns = 64, .depth = 32,
@@ -160,7 +166,9 @@ int Tile::registers(DType dtype, OperandLoads left, OperandLoads right) const {
     const int64_t count = ceil_div(elements, loads.lanes) * (uses_dot2 ? 2 : 1);
     return static_cast<int>(elements * words + count * place) + divisors;
   };
-  return (sums + factors) * words + prefetched(rows, left) + prefetched(columns, right);
+  const int conversion = size_of(dtype) == 2 ? 2 : 0;
+  return (sums + factors) * words + prefetched(rows, left) + prefetched(columns, right) +
+         conversion;
 }
 
 int Tile::shared_elements() const {
@@ -177,7 +185,7 @@ const std::vector<const Tile*>& all_tiles() {
       &kWide,       &kTall,       &kNarrow,       &kSliver,       &kFlat,        &kMedium,
       &kSmall,      &kCpuWide,    &kCpuNarrow,    &kCpuSmall,     &kEmulated,    &kEmulatedSmall,
       &kMatrixWide, &kMatrixTall, &kMatrixMedium, &kMatrixNarrow, &kNarrowLight, &kSliverLight,
-      &kDotWide,    &kDotTall,    &kDotMedium};
+      &kDotWide,    &kDotTall,    &kDotMedium,    &kMatrixLight};
   return kAll;
 }
 
@@ -228,7 +236,9 @@ std::vector<const Tile*> usable_tiles(DType dtype, const DeviceInfo& device) {
       if (has_room && std::ranges::count(usable, tile) == 0) usable.push_back(tile);
     }
   }
-  for (const Tile* tile : kMatrixTiles) {
+  std::span<const Tile* const> matrix_tiles = kMatrixTiles;
+  if (device.architecture == Architecture::kIntel) matrix_tiles = kLightMatrixTiles;
+  for (const Tile* tile : matrix_tiles) {
     if (fits(*tile, dtype, device)) usable.push_back(tile);
   }
   for (const Tile* tile : kDotTiles) {
