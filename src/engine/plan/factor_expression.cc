@@ -41,7 +41,7 @@ struct Context {
 class Evaluation {
  public:
   Evaluation(const Context& context, Values coordinates)
-      : context_(context), coordinates_(std::move(coordinates)), values_(context.terms.size()) {}
+      : context_(context), coordinates_(coordinates), values_(context.terms.size()) {}
 
   Value value(int index) {
     if (!values_[index].defined()) values_[index] = compute(index);

@@ -17,7 +17,7 @@ constexpr int kNoCluster = Partition::kNoCluster;
 constexpr const char* kSeenOnce = "_anygpu_seen";
 
 // Marks the nodes that no pass removes. Returns whether they had the mark.
-bool is_second_round(GraphDef& graph, const Names& preserved) {
+bool mark_as_seen(GraphDef& graph, const Names& preserved) {
   bool was_marked = false;
   for (NodeDef& node : graph.nodes) {
     if (preserved.contains(node.name))
@@ -185,7 +185,8 @@ class Rewriter {
 
 bool make_clusters(GraphDef& graph, const Names& preserved) {
   if (!may_have_clusters(graph)) return false;
-  if (!is_second_round(graph, preserved)) return true;
+  const bool is_second_round = mark_as_seen(graph, preserved);
+  if (!is_second_round) return true;
   const std::optional<Dependencies> dependencies = find_dependencies(graph);
   if (!dependencies) return false;
   const Candidates candidates(graph, *dependencies, preserved);
