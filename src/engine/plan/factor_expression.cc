@@ -40,7 +40,7 @@ struct Context {
 // The terms' values at one set of coordinates, each computed when it is first asked for.
 class Evaluation {
  public:
-  Evaluation(const Context& context, Values coordinates)
+  Evaluation(const Context& context, const Values& coordinates)
       : context_(context), coordinates_(coordinates), values_(context.terms.size()) {}
 
   Value value(int index) {
