@@ -449,8 +449,6 @@ std::vector<int> register_limits(const ir::Program& program, const DeviceInfo& d
   // While one workgroup waits at a barrier, the other computes. Smaller ones fit twice anyway.
   const bool needs_two = program.shared_bytes() > 0 && !program.uses(DType::kFloat64);
   const bool is_half = 2 * program.group_size == generation.threads_to_fill;
-  // Left alone, ptxas would rather spill a little of flash attention than take all registers.
-  if (program.name.starts_with("attention") && !is_half) return {255};
   if (!needs_two || !is_half) return {};
   return {generation.registers, generation.registers - 2, generation.registers - 4};
 }

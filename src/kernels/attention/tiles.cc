@@ -123,7 +123,8 @@ void TilePlan::lay_out_for_multiply_adds() {
 
   const int columns = (parks_scores ? 1 : products) * tile.step + results * width;
   const int factors = AttentionTile::kLanes * (tile.thread_rows + 2);
-  const int prefetched = (tile.rows + tile.step) * kChunk / tile.threads();
+  // Of the first matmul's factors, and of the values as far as they are wider than a step.
+  const int prefetched = (tile.rows + std::max(tile.step, width)) * kChunk / tile.threads();
   const int statistics = 2 * tile.thread_rows;
   registers =
       tile.rows * columns / tile.threads() + factors + prefetched + statistics + kOtherRegisters;
