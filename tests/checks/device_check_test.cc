@@ -76,7 +76,9 @@ TEST_F(DeviceCheck, SwitchesOffAWrongInstructionAndUsesPortableCode) {
 
 TEST_F(DeviceCheck, SwitchesOffAWrongCooperativeTile) {
   const auto engine = open("interpreter", "subgroup=32,wrong=matmul:256,check=on");
-  EXPECT_EQ(engine->tuning().switched_off, decltype(Tuning::switched_off){"matrix-wide"});
+  // The check of int8 has as many threads.
+  EXPECT_EQ(engine->tuning().switched_off,
+            (decltype(Tuning::switched_off){"int8_matrices", "matrix-wide"}));
 }
 
 TEST_F(DeviceCheck, SwitchesOffAWrongKernelAndUsesItsPlainForm) {

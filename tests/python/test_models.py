@@ -44,9 +44,9 @@ KERAS_3_LAUNCHES = {
     recurrent: {"float32": 72, "mixed_float16": 89, "mixed_bfloat16": 76},
 }
 KERAS_2_LAUNCHES = {
-    convolutional: {"float32": 27, "mixed_float16": 55, "mixed_bfloat16": 36},
-    attention: {"float32": 62, "mixed_float16": 89, "mixed_bfloat16": 72},
-    recurrent: {"float32": 89, "mixed_float16": 102, "mixed_bfloat16": 98},
+    convolutional: {"float32": 26, "mixed_float16": 36, "mixed_bfloat16": 29},
+    attention: {"float32": 47, "mixed_float16": 58, "mixed_bfloat16": 50},
+    recurrent: {"float32": 71, "mixed_float16": 83, "mixed_bfloat16": 76},
 }
 
 Training = collections.namedtuple("Training", "losses updates predictions")
