@@ -1,5 +1,7 @@
 #include "device/opencl/kernel.h"
 
+#include <mutex>
+
 #include "base/log.h"
 #include "device/kernel_limits.h"
 #include "device/opencl/memory.h"
@@ -12,6 +14,11 @@ namespace {
 // that is 65,535 wide or more.
 constexpr int64_t kMaxGroupsPerEnqueue = 65534;
 
+std::unique_lock<std::mutex> lock_compiler(bool is_reentrant) {
+  static std::mutex mutex;
+  return is_reentrant ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
+}
+
 }  // namespace
 
 CompiledKernel::CompiledKernel(const Target& target, cl_context context, const ir::Program& program,
@@ -20,12 +27,14 @@ CompiledKernel::CompiledKernel(const Target& target, cl_context context, const i
       group_size_(program.group_size),
       binding_count_(program.binding_count),
       argument_count_(program.argument_count),
-      device_(target.device) {
+      device_(target.device),
+      has_reentrant_compiler_(target.has_reentrant_compiler) {
   check_kernel_limits(program, target.info);
   const std::string source = target.prelude + emit_source(program, target.dialect);
   const std::vector<std::string> choices = target.options_for(program);
   options_ = choices.front();
   source_hash_ = hash_of(source, options_);
+  const auto lock = lock_compiler(has_reentrant_compiler_);
   if (load(context, binary)) return;
   for (const std::string& options : choices) {
     options_ = options;
@@ -81,6 +90,7 @@ cl_int CompiledKernel::link() {
 }
 
 std::string CompiledKernel::binary() const {
+  const auto lock = lock_compiler(has_reentrant_compiler_);
   const auto size =
       query_value<size_t>(cl().clGetProgramInfo, program_.get(), CL_PROGRAM_BINARY_SIZES);
   if (size == 0) return {};

@@ -32,6 +32,7 @@ class CompiledKernel : public Kernel {
   int binding_count_;
   int argument_count_;
   cl_device_id device_;
+  bool has_reentrant_compiler_;
   std::string options_;
   Hash source_hash_;
   Owned<cl_program> program_;

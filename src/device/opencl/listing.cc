@@ -203,6 +203,8 @@ Candidate describe(cl_platform_id platform, cl_device_id id, const TestSwitches&
   info.api = Api::kOpenCl;
   info.name = device.words(CL_DEVICE_NAME);
   info.driver = text("{} {}", is_pocl ? "PoCL" : platform_name, device.words(CL_DRIVER_VERSION));
+  // Oclgrind builds all programs in one LLVM context, and crashes if two threads use it.
+  target.has_reentrant_compiler = platform_name != "Oclgrind";
   info.identity =
       text("OpenCL {} {} {}", info.name, info.driver, platform_text(CL_PLATFORM_VERSION));
   if (switches.is_on("refine_division")) info.identity += " refine_division=on";

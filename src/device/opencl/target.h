@@ -18,6 +18,7 @@ struct Target {
   std::string build_options;
   std::string prelude;  // Goes before the source of each kernel.
   bool has_nvidia_options = false;
+  bool has_reentrant_compiler = true;
 
   // To try in turn, until a build does not spill. The last sets no limit.
   std::vector<std::string> options_for(const ir::Program& program) const {
