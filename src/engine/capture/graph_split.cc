@@ -16,10 +16,6 @@ constexpr uint64_t kLeastSavedShare = 100;
 // What a value depends on. Each includes those before it.
 enum class Origin : uint8_t { kConstants, kWeights, kData };
 
-bool writes(const Node& node, int value) {
-  return std::ranges::count(node.outputs, value, &View::value) > 0;
-}
-
 class Splitter {
  public:
   Splitter(const SplittableGraph& whole, const std::vector<int>& weights, uint64_t most_kept_bytes)
@@ -106,7 +102,7 @@ void Splitter::find_origins() {
         origins_[output.value] = Origin::kData;
     }
     node.for_each_read([&](const Operand& read) {
-      if (!writes(node, read.view.value)) was_read[read.view.value] = true;
+      if (!node.writes(read.view.value)) was_read[read.view.value] = true;
     });
   }
   // A node's outputs share one origin, so a value's last writer can affect the earlier ones.
@@ -141,7 +137,7 @@ void Splitter::choose_kept(uint64_t most_bytes) {
   is_needed.reserve(values_.size());
   for (const ValueInfo& value : values_) is_needed.push_back(value.escapes);
   rest_ = writers_of(is_needed, [&](const Node& reader, int value) {
-    if (writes(reader, value)) return true;
+    if (reader.writes(value)) return true;
     const uint64_t bytes = align_region(values_[value].bytes);
     const bool can_keep = origins_[value] == Origin::kWeights && whole_.is_stored[value] &&
                           !is_computed_anyway[value] && bytes <= most_bytes;
@@ -182,7 +178,7 @@ GraphSplit Splitter::split() const {
   for (const int index : rest_) {
     Node& node = split.rest.nodes.emplace_back(nodes_[index]);
     node.for_each_read([&](Operand& read) {
-      if (!writes(node, read.view.value)) read.view.value = renamed[read.view.value];
+      if (!node.writes(read.view.value)) read.view.value = renamed[read.view.value];
     });
   }
   return split;

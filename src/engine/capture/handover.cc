@@ -24,10 +24,6 @@ bool writes_small_box(const Node& node) {
          box.count() * kLeastRatio <= node.outputs[0].layout.count();
 }
 
-bool writes(const Node& node, int value) {
-  return std::ranges::count(node.outputs, value, &View::value) > 0;
-}
-
 // The node that fills the write's target with all of another value, if nothing else writes either
 // of them, and nothing needs that value from the write on.
 std::optional<int> find_copy(const Graph& graph, int write) {
@@ -41,12 +37,12 @@ std::optional<int> find_copy(const Graph& graph, int write) {
   if (!copied || copied->kind != Operand::Kind::kLoad || !copy.outputs[0].is_all_of(bytes))
     return std::nullopt;
   const int source = copied->view.value;
-  if (!writes(copy, target) || !copied->view.is_all_of(graph.values[source].bytes))
+  if (!copy.writes(target) || !copied->view.is_all_of(graph.values[source].bytes))
     return std::nullopt;
 
   for (int index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    if (writes(node, source) || (writes(node, target) && index != first && index != write))
+    if (node.writes(source) || (node.writes(target) && index != first && index != write))
       return std::nullopt;
     if (index >= write && node.values().contains(source)) return std::nullopt;
   }

@@ -89,6 +89,8 @@ int Node::cost() const {
   return total;
 }
 
+bool Node::writes(int value) const { return std::ranges::count(outputs, value, &View::value) > 0; }
+
 bool Node::has_loops() const {
   return std::any_of(steps.begin(), steps.end(),
                      [](const Step& step) { return step.function && step.function->has_loops(); });

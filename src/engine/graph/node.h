@@ -128,6 +128,7 @@ struct Node {
   // Instructions at one position, with loops guessed at.
   int cost() const;
   bool has_loops() const;
+  bool writes(int value) const;
   // In multiply-adds, or the time of as many. It counts memory traffic, and only guesses at loops.
   int64_t work() const;
 
