@@ -63,6 +63,12 @@ int64_t read_integer(DType dtype, const void* element) {
   return static_cast<int64_t>(bits << unused) >> unused;
 }
 
+double round_number(DType dtype, double value) {
+  uint64_t element = 0;
+  write_number(dtype, value, &element);
+  return read_number(dtype, &element);
+}
+
 double read_number(DType dtype, const void* element) {
   switch (dtype) {
     case DType::kFloat16:

@@ -60,5 +60,7 @@ int64_t read_integer(DType dtype, const void* element);
 double read_number(DType dtype, const void* element);
 // Rounds to nearest even for float types, and truncates for integer types.
 void write_number(DType dtype, double value, void* element);
+// What reading gives after writing.
+double round_number(DType dtype, double value);
 
 }  // namespace anygpu

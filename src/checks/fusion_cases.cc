@@ -10,12 +10,6 @@
 namespace anygpu::checks {
 namespace {
 
-double rounded(DType dtype, double x) {
-  uint64_t bits = 0;
-  write_number(dtype, x, &bits);
-  return read_number(dtype, &bits);
-}
-
 Tensor column_variances(const Tensors& inputs) {
   const DType type = compute_type(inputs[0].dtype());
   const auto widen = [](Value x) { return x; };
@@ -39,7 +33,7 @@ Case epilogue_sums_case(DType dtype, const ProductShape& shape) {
   test.expected = [=, element = test.expected](int64_t column) {
     double sum = 0, squares = 0;
     for (int64_t row = 0; row < shape.rows; ++row) {
-      const double x = rounded(dtype, element(row * shape.columns + column));
+      const double x = round_number(dtype, element(row * shape.columns + column));
       sum += x;
       squares += x * x;
     }

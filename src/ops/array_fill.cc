@@ -29,12 +29,6 @@ Tensor progression(Engine& engine, DType dtype, Number start, Number step, Numbe
   });
 }
 
-double rounded(DType dtype, double value) {
-  uint64_t element = 0;
-  write_number(dtype, value, &element);
-  return read_number(dtype, &element);
-}
-
 }  // namespace
 
 Tensor integer_range(Engine& engine, DType dtype, int64_t start, int64_t limit, int64_t step) {
@@ -50,7 +44,8 @@ Tensor integer_range(Engine& engine, DType dtype, int64_t start, int64_t limit, 
 
 Tensor float_range(Engine& engine, DType dtype, double start, double limit, double step) {
   check_direction(start, limit, step);
-  const double count = std::ceil(std::abs(rounded(dtype, rounded(dtype, limit - start) / step)));
+  const double count =
+      std::ceil(std::abs(round_number(dtype, round_number(dtype, limit - start) / step)));
   require(count < 0x1p63, "A range of {} elements is too long", count);
   return progression(engine, dtype, start, step, count);
 }
