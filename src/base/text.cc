@@ -20,6 +20,10 @@ std::string format_bytes(uint64_t bytes) {
   return text("{:.1f} {}", amount, kUnits[unit]);
 }
 
+bool contains(std::string_view whole, std::string_view part) {
+  return whole.find(part) != whole.npos;
+}
+
 std::string lowercase(std::string_view input) {
   std::string result(input);
   for (char& letter : result) {

@@ -39,6 +39,7 @@ std::string text(std::string_view pattern, const Args&... arguments) {
 // "1.5 GiB"
 std::string format_bytes(uint64_t bytes);
 
+bool contains(std::string_view whole, std::string_view part);
 std::string lowercase(std::string_view input);
 std::string_view trim(std::string_view input);
 // Also without quotes at either end, which a job file, an env-file or a word processor leaves

@@ -6,10 +6,6 @@
 
 namespace anygpu::cli {
 
-bool contains(std::string_view whole, std::string_view part) {
-  return whole.find(part) != whole.npos;
-}
-
 std::vector<int> version_in(std::string_view words) {
   constexpr std::string_view kDigits = "0123456789";
   words.remove_prefix(std::min(words.find_first_of(kDigits), words.size()));

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "base/parse_number.h"
+#include "base/text.h"
 
 namespace anygpu::cli {
 
-bool contains(std::string_view whole, std::string_view part);
 // The first numbers with dots between them: {6, 0, 29} of "libstdc++.so.6.0.29".
 std::vector<int> version_in(std::string_view words);
 

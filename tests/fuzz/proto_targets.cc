@@ -107,6 +107,13 @@ void check_graph(std::string_view input) {
   if (is_refused([&] { graph = tf::parse_graph(input); })) return;
   expect(wire::fields_of(input).has_value(), "a damaged graph is not made to look whole");
   expect(tf::parse_graph(tf::serialize(graph)) == graph, "a graph is written as it was read");
+  tf::GraphDef frozen = graph;
+  frozen.nodes.push_back({.op = "Const", .attributes = {{"value", std::string(5000, 'w')}}});
+  expect(tf::without_weights(tf::serialize(frozen)) == tf::without_weights(tf::serialize(graph)),
+         "weights are left out of a search");
+  frozen.nodes.back().op = "Other";
+  expect(tf::parse_graph(tf::without_weights(tf::serialize(frozen))).nodes.back().op == "Other",
+         "no other node is left out of a search");
 
   tf::GraphDef rewritten = graph;
   if (is_refused([&] { tf::avoid_xla(rewritten, kRegistry, true); })) return;

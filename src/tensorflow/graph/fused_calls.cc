@@ -113,7 +113,7 @@ void fuse(NodeDef& node, const FunctionDef& callee, const std::vector<NodeDef>& 
 }  // namespace
 
 bool mentions_fused_calls(std::string_view graph_def) {
-  return mentions(graph_def, kRnnLayerInterface) || mentions(graph_def, kDenseCtcInterface);
+  return contains(graph_def, kRnnLayerInterface) || contains(graph_def, kDenseCtcInterface);
 }
 
 void fuse_calls(GraphDef& graph) {

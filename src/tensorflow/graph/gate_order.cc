@@ -126,7 +126,7 @@ bool mark(std::vector<NodeDef>& nodes) {
 
 }  // namespace
 
-bool mentions_cudnn_rnn(std::string_view graph_def) { return mentions(graph_def, "CudnnRNN"); }
+bool mentions_cudnn_rnn(std::string_view graph_def) { return contains(graph_def, "CudnnRNN"); }
 
 bool mark_gate_orders(GraphDef& graph) {
   bool changed = mark(graph.nodes);

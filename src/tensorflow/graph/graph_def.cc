@@ -74,10 +74,29 @@ std::string message_of(int number, std::string_view value) {
   return message;
 }
 
+// A field whose message `append` writes in place, since it may hold a frozen graph's weights.
+void add_message(std::string& message, int number, FunctionRef<void()> append) {
+  Writer outer(message);
+  const Writer inner(outer, number);
+  append();
+}
+
 void add_map(std::string& message, int number, const AttributeMap& map) {
-  for (const auto& [key, value] : map) {
-    add_bytes(message, number, message_of(kMapKey, key) + message_of(kMapValue, value));
+  for (const auto& entry : map) {
+    add_message(message, number, [&] {
+      add_bytes(message, kMapKey, entry.first);
+      add_bytes(message, kMapValue, entry.second);
+    });
   }
+}
+
+void append_node(std::string& message, const NodeDef& node) {
+  add_bytes(message, kNodeName, node.name);
+  add_bytes(message, kNodeOp, node.op);
+  for (const std::string& input : node.inputs) add_bytes(message, kNodeInput, input);
+  add_bytes(message, kNodeDevice, node.device);
+  add_map(message, kNodeAttribute, node.attributes);
+  message += node.other_fields;
 }
 
 std::string serialize(const FunctionDef& function) {
@@ -111,22 +130,26 @@ GraphDef parse_graph(std::string_view graph_def) {
 }
 
 std::string serialize(const NodeDef& node) {
-  std::string message = message_of(kNodeName, node.name);
-  add_bytes(message, kNodeOp, node.op);
-  for (const std::string& input : node.inputs) add_bytes(message, kNodeInput, input);
-  add_bytes(message, kNodeDevice, node.device);
-  add_map(message, kNodeAttribute, node.attributes);
-  return message + node.other_fields;
+  std::string message;
+  append_node(message, node);
+  return message;
 }
 
 std::string serialize(const GraphDef& graph) {
   std::string message, library;
-  for (const NodeDef& node : graph.nodes) add_bytes(message, kGraphNode, serialize(node));
+  size_t attribute_bytes = 0;
+  for (const NodeDef& node : graph.nodes) {
+    for (const auto& [name, value] : node.attributes) attribute_bytes += value.size();
+  }
+  message.reserve(attribute_bytes + attribute_bytes / 8);
+  for (const NodeDef& node : graph.nodes)
+    add_message(message, kGraphNode, [&] { append_node(message, node); });
   for (const FunctionDef& function : graph.functions) {
     add_bytes(library, kLibraryFunction, serialize(function));
   }
   add_bytes(message, kGraphLibrary, library + graph.other_library_fields);
-  return message + graph.other_fields;
+  message += graph.other_fields;
+  return message;
 }
 
 std::string signature_of(const std::vector<Parameter>& inputs,
@@ -142,9 +165,13 @@ std::string signature_of(const std::vector<Parameter>& inputs,
   return signature;
 }
 
-bool mentions(std::string_view graph_def, std::string_view text) {
-  // On a frozen graph's weights, find() with its memchr is over twice as fast as Boyer-Moore.
-  return graph_def.find(text) != graph_def.npos;
+std::string without_weights(std::string_view graph_def) {
+  constexpr size_t kLargestKept = 4096;
+  std::string rest;
+  sort_fields(graph_def, rest, [](uint32_t number, std::string_view value) {
+    return number == kGraphNode && value.size() > kLargestKept && field(value, kNodeOp) == "Const";
+  });
+  return rest;
 }
 
 std::string_view producer_of(std::string_view input) {

@@ -63,8 +63,8 @@ struct Parameter {
 std::string signature_of(const std::vector<Parameter>& inputs,
                          const std::vector<Parameter>& outputs);
 
-// Whether a serialized graph holds that text anywhere, which is quicker to tell than parsing it.
-bool mentions(std::string_view graph_def, std::string_view text);
+// A serialized graph less its large constants. Searching that for a name is quicker than parsing.
+std::string without_weights(std::string_view graph_def);
 
 // The name of the node, or of the function's argument, that an input comes from.
 std::string_view producer_of(std::string_view input);

@@ -53,10 +53,11 @@ bool has_variables_on_device(const GraphDef& graph) {
 // Nothing if the graph can stay as it is.
 std::optional<std::string> rewritten(std::string_view graph_def, const void* item) {
   // A frozen graph holds its weights, and each copy of it would delay the first result.
-  const bool has_xla = mentions_xla(graph_def);
-  const bool has_foreign_variants = may_hold_foreign_variants(graph_def);
-  const bool has_cudnn_rnn = mentions_cudnn_rnn(graph_def);
-  const bool has_fused_calls = mentions_fused_calls(graph_def);
+  const std::string outline = without_weights(graph_def);
+  const bool has_xla = mentions_xla(outline);
+  const bool has_foreign_variants = may_hold_foreign_variants(outline);
+  const bool has_cudnn_rnn = mentions_cudnn_rnn(outline);
+  const bool has_fused_calls = mentions_fused_calls(outline);
   const bool must_change = has_xla || has_foreign_variants || has_cudnn_rnn || has_fused_calls;
   if (!must_change && !makes_clusters()) return std::nullopt;
 

@@ -16,7 +16,7 @@ constexpr std::string_view kForeignOps[] = {"RaggedTensorToVariant", "RaggedTens
 
 bool may_hold_foreign_variants(std::string_view graph_def) {
   return std::any_of(std::begin(kForeignOps), std::end(kForeignOps),
-                     [&](std::string_view op) { return mentions(graph_def, op); });
+                     [&](std::string_view op) { return contains(graph_def, op); });
 }
 
 void move_variant_arithmetic_to_cpu(GraphDef& graph) {

@@ -269,8 +269,8 @@ bool mentions_xla(std::string_view graph_def) {
     if (graph_def[at - 2] == kOpField && length <= kLongestName) return true;
   }
   // Python marks each If, While and Case so, and by now only those traced for XLA are left.
-  return mentions(graph_def, kMustCompile) ||
-         mentions(graph_def, "_xla_propagate_compile_time_consts");
+  return contains(graph_def, kMustCompile) ||
+         contains(graph_def, "_xla_propagate_compile_time_consts");
 }
 
 bool is_on_cpu(const NodeDef& node) { return node.device.find("CPU:") != std::string::npos; }
