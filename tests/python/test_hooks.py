@@ -148,7 +148,7 @@ def our_frames(action):
 
 
 @pytest.mark.usefixtures("device")
-def test_ops_and_functions_on_the_device_run_no_python_of_ours():
+def test_ops_run_no_python_of_ours_and_functions_only_their_shortcuts():
     variable = tf.Variable(tf.ones([4, 4]))
     function = tf.function(lambda x: x @ x)
 
@@ -161,7 +161,7 @@ def test_ops_and_functions_on_the_device_run_no_python_of_ours():
         variable.assign_sub(1e-3 * tape.gradient(loss, variable))
 
     step()  # The gradient's function is traced.
-    assert our_frames(step) == []
+    assert set(our_frames(step)) == {"find_type", "captured_inputs"}
     assert "saw_eager_op" in our_frames(lambda: tf.linalg.sqrtm(variable))
 
 

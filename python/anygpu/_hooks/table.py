@@ -29,6 +29,7 @@ from anygpu._hooks.patching import Hook, package_has
 _TF = "tensorflow.python"
 _CONTEXT = f"{_TF}.eager.context:Context"
 _SESSION = f"{_TF}.client.session:BaseSession"
+_FUNCTIONS = f"{_TF}.eager.polymorphic_function"
 _OPERATORS = f"{_TF}.ops.tensor_math_operator_overrides"
 _SLURM = f"{_TF}.distribute.cluster_resolver.slurm_cluster_resolver"
 _PRIVATE_RNN = f"{_TF}.keras.layers.recurrent_v2"
@@ -190,6 +191,13 @@ HOOKS = (
     Hook(f"{_TF}.eager.core:_status_to_exception", "status",
          memory.explain_refused_copies,
          "test_limits.py::test_work_goes_on_after_a_full_device_a_fork_and_an_interrupt"),
+    Hook(f"{_FUNCTIONS}.function_type_utils:make_canonicalized_monomorphic_type",
+         "args, kwargs, capture_types, polymorphic_type", call_costs.type_equal_arguments_once,
+         "test_function_calls.py::test_each_call_finds_the_trace_that_tensorflow_finds", since(16),
+         builds=True),
+    Hook(f"{_FUNCTIONS}.concrete_function:ConcreteFunction.captured_inputs",
+         "self", call_costs.list_plain_captures_directly,
+         "test_function_calls.py::test_captures_are_tensorflows", since(16), builds=True),
     Hook(f"{_TF}.framework.constant_op:convert_to_eager_tensor", "value",
          memory.explain_refused_uploads,
          "test_limits.py::test_work_goes_on_after_a_full_device_a_fork_and_an_interrupt",
