@@ -61,9 +61,11 @@ def figure(python: str, tool: Path, arguments: tuple[str, ...], key: str) -> Any
 
 
 def traffic(options: argparse.Namespace) -> Results:
+    # Counts need no timed loop, and other copies of the tool have none.
+    untimed = ("--loop", "0") if options.tool.resolve() == Path(__file__).resolve().parent else ()
     for arguments, key, before, most in TRAFFIC:
         if options.only in (None, arguments[0]):
-            value = figure(sys.executable, options.tool, arguments, key)
+            value = figure(sys.executable, options.tool, arguments + untimed, key)
             yield f"{' '.join(arguments)}: {key} (was {before})", value, most
 
 
