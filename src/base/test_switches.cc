@@ -101,6 +101,7 @@ constexpr KnownSwitch kSwitches[] = {
     {"matrix_vector", kOnOrOff},
     {"max_allocation", kPositive},
     {"max_bindings", kPositive},
+    {"max_descriptors", kPositive},
     {"max_group_size", kPositive},
     {"max_groups", kPositive},
     {"max_shared_bytes", kPositive},

@@ -39,8 +39,8 @@ bool are_wanted(const TestSwitches& switches) {
   return !(switches.get("fail") + switches.get("card_bytes") + switches.get("answer")).empty();
 }
 
-bool tells_free_memory(const TestSwitches& switches) {
-  return are_wanted(switches) && switches.is_on("budget");
+bool tells_free_memory(const TestSwitches& switches, bool driver_tells) {
+  return are_wanted(switches) ? switches.is_on("budget") : driver_tells;
 }
 
 void plan(const TestSwitches& switches) {

@@ -13,8 +13,8 @@ namespace anygpu::faults {
 
 // Whether the switches ask for the stand-ins.
 bool are_wanted(const TestSwitches& switches);
-// Whether they make the driver tell what is free of `card_bytes`, whatever its extensions.
-bool tells_free_memory(const TestSwitches& switches);
+// Whether to ask the driver for its free memory. A mock card tells only if the switches say so.
+bool tells_free_memory(const TestSwitches& switches, bool driver_tells);
 // Follows `fail` and `card_bytes` from now on, and counts the calls from zero.
 void plan(const TestSwitches& switches);
 // By function.

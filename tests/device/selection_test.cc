@@ -192,9 +192,11 @@ TEST(Listings, LeaveOutADeviceOnWhichSomeOpCouldNotRun) {
 }
 
 TEST(Listings, WindowsLimitFusionButNoSingleOp) {
-  const DeviceInfo info = testing::open_device("vulkan", "addresses=off")->info();
-  EXPECT_GE(info.max_bindings, 16);
-  EXPECT_LT(info.max_fused_bindings, info.max_bindings);
+  const DeviceInfo info =
+      testing::open_device("vulkan", "addresses=off,max_descriptors=32,binding_limit=1048576")
+          ->info();
+  EXPECT_EQ(info.max_bindings, 31);
+  EXPECT_EQ(info.max_fused_bindings, 8);
 }
 
 }  // namespace

@@ -219,7 +219,7 @@ Candidate describe(cl_platform_id platform, cl_device_id id, const TestSwitches&
 
   configure_compiler(device, is_pocl, target);
   target.tells_free_memory =
-      device.has("cl_amd_device_attribute_query") || faults::tells_free_memory(switches);
+      faults::tells_free_memory(switches, device.has("cl_amd_device_attribute_query"));
   return {.info = info,
           .uuid = uuid_of(device),
           .pci_address = pci_address_of(device),

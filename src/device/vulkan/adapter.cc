@@ -192,7 +192,7 @@ void choose_features(const Report& report, Adapter& adapter) {
       adapter.has_addresses && report.driver.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
   target.misrounds_float64 = report.driver.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
   adapter.has_budget =
-      enable(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME, true) || faults::tells_free_memory(switches);
+      faults::tells_free_memory(switches, enable(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME, true));
   adapter.has_statistics = enable(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
                                   report.statistics.pipelineExecutableInfo);
   if (enable(VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, !switches.is_off("push_descriptors"))) {
@@ -270,10 +270,12 @@ void set_limits(const Report& report, Adapter& adapter) {
   adapter.max_groups = lowered(adapter, "max_groups", limits.maxComputeWorkGroupCount[0], 1);
   adapter.tick_nanoseconds = limits.timestampPeriod;
   adapter.max_allocations = limits.maxMemoryAllocationCount;
-  adapter.max_storage_descriptors =
+  const int descriptors =
       capped(std::min({limits.maxPerStageDescriptorStorageBuffers,
                        limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources - 1}),
              kMostBindings * kMostWindows);
+  adapter.max_storage_descriptors =
+      static_cast<int>(lowered(adapter, "max_descriptors", descriptors, 1));
   adapter.max_binding_bytes =
       lowered(adapter, "binding_limit", std::min(limits.maxStorageBufferRange, kMostBindingBytes),
               kRegionAlignment);
