@@ -51,7 +51,10 @@ DeviceRecord check_device(const Candidate& candidate, const Settings& settings, 
   // No memory limit, and no cache, whose hits would show in the user's statistics.
   const Settings plain{.test = settings.test};
   std::optional<Examiner> examiner(std::in_place, candidate, plain);
-  if (device.features.converts_half) check_fast_path(*examiner, "half", "float16 rounding", record);
+  for (const char* check : {"float16 rounding", "scalar float16 rounding"}) {
+    if (device.features.converts_half && !record.tuning.switched_off.contains("half"))
+      check_fast_path(*examiner, "half", check, record);
+  }
   if (device.features.subgroup_size > 0)
     check_fast_path(*examiner, "shuffles", "sum of each row", record);
   if (!record.tuning.switched_off.empty())

@@ -69,7 +69,7 @@ TEST_F(DeviceCheck, SwitchesOffAWrongInstructionAndUsesPortableCode) {
         open("interpreter", "architecture=rdna,half=on,subgroup=8,wrong=" + feature);
     EXPECT_EQ(engine->tuning().switched_off, decltype(Tuning::switched_off){feature});
     EXPECT_EQ(engine->info().features.converts_half, feature != "half");
-    for (const char* name : {"float16 rounding", "sum of each row"})
+    for (const char* name : {"float16 rounding", "scalar float16 rounding", "sum of each row"})
       EXPECT_EQ(run_check(*engine, check_named(name)).failure, "") << feature;
   }
 }

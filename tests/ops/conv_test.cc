@@ -79,7 +79,7 @@ void check_conv(Engine& engine, const ConvCase& test, bool strided = false, floa
 
 constexpr Padding kSame = Padding::kSame, kExplicit = Padding::kExplicit;
 
-class ConvTile : public ::testing::TestWithParam<ForcedTile> {};
+class ConvTile : public ForcedTileTest {};
 
 // Every pass has more than one tile of rows, and more than one step of depth.
 TEST_P(ConvTile, StridedWithPadding) {
@@ -146,6 +146,7 @@ TEST(Conv, GeometriesSplitAndColumnMajor) {
 }
 
 TEST(Conv, PackedLoopOnThreeChannelsAndOnGroups) {
+  if (!opencl_is_pocl()) GTEST_SKIP() << "needs PoCL";
   const auto engine = open_engine("opencl", "architecture=cpu,tile=cpu-small,splits=2");
   check_conv(*engine, {{2, 23, 20, 3}, {7, 7, 3, 20}, {.strides = {2, 2}, .padding = kSame}});
   check_conv(*engine, {{1, 9, 17, 4}, {3, 2, 2, 6}, {.dilations = {2, 1}}}, /*strided=*/true);

@@ -42,7 +42,7 @@ void check(Engine& engine, const Case& test, DType dtype = DType::kFloat32) {
                   host_product(s, a, b));
 }
 
-class MatmulTile : public ::testing::TestWithParam<ForcedTile> {};
+class MatmulTile : public ForcedTileTest {};
 
 TEST_P(MatmulTile, Vectors) {
   const Tile& tile = *GetParam().tile;

@@ -71,6 +71,16 @@ struct ForcedTile {
   }
 };
 
+// A GPU's OpenCL has too little shared memory for the packed loop.
+inline bool opencl_is_pocl() { return contains(open_device("opencl")->info().driver, "PoCL"); }
+
+class ForcedTileTest : public ::testing::TestWithParam<ForcedTile> {
+  void SetUp() override {
+    if (GetParam().tile->loop == InnerLoop::kPacked && !opencl_is_pocl())
+      GTEST_SKIP() << "needs PoCL";
+  }
+};
+
 // Every row for float32 on both drivers, except that only a CPU's OpenCL has the memory for the
 // packed loop. PoCL takes seconds for each kernel with barriers, so `few_on_pocl` leaves it the
 // smallest of those.

@@ -14,7 +14,7 @@ Case formula_case(DType dtype, int64_t rows, int64_t columns);
 // 64-bit arithmetic and narrow stores, on which drivers go wrong more often than on floats.
 Case integer_case(int64_t count);
 // Rounds float32 to float16 and back in registers: ties, subnormals, and what overflows.
-Case half_rounding_case();
+Case half_rounding_case(bool in_vectors);
 Case transpose_case(DType dtype, int64_t rows, int64_t columns);
 Case philox_case(int64_t count);
 // Of complex64 rows. The result is the real part plus twice the imaginary one.

@@ -57,10 +57,10 @@ Case integer_case(int64_t count) {
       .expected = [](int64_t i) { return static_cast<uint8_t>(i * kFactor / kDivisor); }};
 }
 
-Case half_rounding_case() {
+Case half_rounding_case(bool in_vectors) {
   // Every float32 with two more bits than float16, from 2^-27 up to 2^17.
   static constexpr uint32_t kFirst = (127 - 27) << 23, kStep = 1 << 11;
-  static constexpr int64_t kCount = 44 << 12;
+  const int64_t count = (44 << 12) + (in_vectors ? 0 : 1);
   // The result is the float's leading bits, so that a small one counts as much as a large one.
   const auto rounded = [](Element& element) {
     const Value bits = convert(element.position(), DType::kUInt32) * kStep + kFirst;
@@ -77,7 +77,7 @@ Case half_rounding_case() {
   return {
       .dtype = DType::kFloat16,
       .run =
-          [=](const Operands& x) { return generate(x.engine, DType::kUInt32, {kCount}, rounded); },
+          [=](const Operands& x) { return generate(x.engine, DType::kUInt32, {count}, rounded); },
       .expected = definition};
 }
 
