@@ -82,6 +82,17 @@ TEST_P(Halves, RoundToEvenWhetherOrNotTheyAreStored) {
   EXPECT_TRUE(std::isnan(mapped<float>(std::vector{NAN}, 1, round)[0]));
 }
 
+TEST_P(Halves, ComeFromFloat64ByWayOfFloat32) {
+  if (!device_->info().has_float64) GTEST_SKIP() << "needs float64";
+  // The last becomes a tie in float32, and then rounds to even.
+  const std::vector doubles{1e308, -1e308, 1 + 0x1p-11 + 0x1p-40};
+  const auto narrow = [](Value x) { return encode(convert(x, DType::kFloat32), DType::kFloat16); };
+  for (const int lanes : {1, 4}) {
+    EXPECT_EQ(mapped<uint16_t>(doubles, lanes, narrow),
+              (std::vector<uint16_t>{kInfinity, kSign | kInfinity, 0x3c00}));
+  }
+}
+
 TEST_P(Halves, AddAndMultiplyAsFloat32RoundedOnce) {
   std::vector<uint32_t> pairs;
   for (uint32_t i = 0; i < 65536; ++i) pairs.push_back(i | (i * 40503 + i / 7) << 16);

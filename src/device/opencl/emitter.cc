@@ -323,8 +323,7 @@ class Emitter {
 
   // The name of the function to call. OpenCL has exact conversions even without cl_khr_fp16, but
   // only as loads and stores. Compilers keep the private variable in a register.
-  // get_group_id(0) is always 0, but keeps Rusticl from dropping a conversion that is undone at
-  // once.
+  // get_group_id(0) is always 0, but keeps Rusticl from merging a conversion with its neighbours.
   std::string half_conversion(const Instruction& i) {
     const std::string lanes = i.lanes == 1 ? "" : text("{}", int{i.lanes});
     definitions_.insert(
@@ -332,6 +331,7 @@ class Emitter {
              "  ushort{0} bits = convert_ushort{0}(x);\n"
              "  return vload_half{0}(0, (const private half*)&bits);\n}}\n"
              "static inline uint{0} float_to_half{0}(float{0} x) {{\n"
+             "  x = as_float{0}(as_uint{0}(x) | (uint)get_group_id(0));\n"
              "  ushort{0} bits;\n  vstore_half{0}_rte(x, 0, (private half*)&bits);\n"
              "  return convert_uint{0}(bits) | (uint)get_group_id(0);\n}}\n",
              lanes));
