@@ -46,20 +46,20 @@ def type_equal_arguments_once(original: Callable[..., Any]) -> Callable[..., Any
     opaque = {dtypes.resource.as_datatype_enum, dtypes.variant.as_datatype_enum}
 
     def find_type(args: Any, kwargs: Any, capture_types: Any, polymorphic_type: Any) -> Any:
-        key: list[Any] = []
-        for value in () if kwargs or capture_types else args:
+        shapes: list[Any] = []
+        for value in args:
             if type(value) is np.ndarray:
-                key.append((value.dtype, value.shape))
+                shapes.append((value.dtype, value.shape))
             elif type(value) is EagerTensor and value._datatype_enum() not in opaque:
-                key.append((value._datatype_enum(), value._shape_tuple()))
-        if not key or len(key) != len(args):
+                shapes.append((value._datatype_enum(), value._shape_tuple()))
+        if kwargs or capture_types or not args or len(shapes) != len(args):
             return original(args, kwargs, capture_types, polymorphic_type)
-        known = vars(polymorphic_type).setdefault("_anygpu_types", {})
-        found = known.get(tuple(key))
+        key, known = tuple(shapes), vars(polymorphic_type).setdefault("_anygpu_types", {})
+        found = known.get(key)
         if found is None:
             if len(known) >= _MOST_TYPES:
                 known.clear()
-            found = known[tuple(key)] = original(args, kwargs, capture_types, polymorphic_type)[0]
+            found = known[key] = original(args, kwargs, capture_types, polymorphic_type)[0]
         # Such arguments leave nothing in the context, but tracing may.
         return found, InternalTracingContext()
 
