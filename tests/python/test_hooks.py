@@ -161,7 +161,9 @@ def test_ops_run_no_python_of_ours_and_functions_only_their_shortcuts():
         variable.assign_sub(1e-3 * tape.gradient(loss, variable))
 
     step()  # The gradient's function is traced.
-    assert set(our_frames(step)) == {"find_type", "captured_inputs"}
+    shortcuts = {"call_function", "describe", "captured_inputs"}
+    # From Python 3.12 on, a comprehension has no frame.
+    assert set(our_frames(step)) - {"<listcomp>"} == shortcuts
     assert "saw_eager_op" in our_frames(lambda: tf.linalg.sqrtm(variable))
 
 

@@ -14,8 +14,6 @@ from anygpu._hooks.conditions import is_the_only_gpu, visible_devices
 
 # Below this, the copy costs less than the questions.
 _LEAST_BYTES = 1 << 16
-# For each function.
-_MOST_TYPES = 64
 
 # Each operator, and the function of math_ops that it calls.
 OPERATORS = {
@@ -33,37 +31,6 @@ def hash_function_types_once(original: Callable[[Any], int]) -> property:
     owner._anygpu_hash.__set_name__(owner, "_anygpu_hash")
     # Python takes the method from this descriptor, and calls it.
     return property(operator.attrgetter("_anygpu_hash.__int__"))
-
-
-def type_equal_arguments_once(original: Callable[..., Any]) -> Callable[..., Any]:
-    """Each call of a function builds the type of its arguments, to find their trace by it."""
-    import numpy as np
-    from tensorflow.core.function.trace_type import InternalTracingContext
-    from tensorflow.python.framework import dtypes
-    from tensorflow.python.framework.ops import EagerTensor
-
-    # The type of such a tensor depends on what it holds.
-    opaque = {dtypes.resource.as_datatype_enum, dtypes.variant.as_datatype_enum}
-
-    def find_type(args: Any, kwargs: Any, capture_types: Any, polymorphic_type: Any) -> Any:
-        shapes: list[Any] = []
-        for value in args:
-            if type(value) is np.ndarray:
-                shapes.append((value.dtype, value.shape))
-            elif type(value) is EagerTensor and value._datatype_enum() not in opaque:
-                shapes.append((value._datatype_enum(), value._shape_tuple()))
-        if kwargs or capture_types or not args or len(shapes) != len(args):
-            return original(args, kwargs, capture_types, polymorphic_type)
-        key, known = tuple(shapes), vars(polymorphic_type).setdefault("_anygpu_types", {})
-        found = known.get(key)
-        if found is None:
-            if len(known) >= _MOST_TYPES:
-                known.clear()
-            found = known[key] = original(args, kwargs, capture_types, polymorphic_type)[0]
-        # Such arguments leave nothing in the context, but tracing may.
-        return found, InternalTracingContext()
-
-    return find_type
 
 
 def list_plain_captures_directly(original: Callable[..., Any]) -> Callable[..., Any]:
