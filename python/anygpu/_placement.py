@@ -84,6 +84,7 @@ def count_one(op: str, dtype: str, where: str) -> None:
     count(Counter([Fallback(op, dtype, where)]))
 
 
+@functools.cache
 def is_cpu(device: str) -> bool:
     return "CPU" in device.upper().rpartition("/")[2]
 
@@ -100,6 +101,10 @@ def is_function(name: str) -> bool:
     return _definition(name) is None
 
 
+def is_stateful(op: str) -> bool:
+    return bool(_definition(op).is_stateful)
+
+
 def callees(node: Any) -> list[str]:
     """Name the functions that a NodeDef calls."""
     if is_function(node.op):
@@ -107,6 +112,17 @@ def callees(node: Any) -> list[str]:
     names = [name for name in _attributes(node.op, "func", "list(func)") if name in node.attr]
     values = [node.attr[name] for name in names]
     return [one.name for value in values for one in (value.func, *value.list.func) if one.name]
+
+
+def library_of(names: Iterable[str], body_of: Callable[[str], Any]) -> dict[str, Any]:
+    """Return those FunctionDefs, and all that they call."""
+    library: dict[str, Any] = {}
+    waiting = list(names)
+    while waiting:
+        if (name := waiting.pop()) not in library:
+            library[name] = body_of(name)
+            waiting += [one for node in library[name].node_def for one in callees(node)]
+    return library
 
 
 def functions_called_by(name: str) -> set[str]:

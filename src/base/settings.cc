@@ -94,6 +94,7 @@ constexpr std::pair<std::string_view, std::string_view> kFastPaths[] = {
     {"horizontal_fusion", "horizontal_fusion=off"},
     {"matrices", "matrices=off"},
     {"matrix_vector", "matrix_vector=off"},
+    {"named_variables", "named_variables=off"},
     {"narrow_storage", "narrow_storage=off"},
     {"plan_cache", "plan_cache=off"},
     {"push_descriptors", "push_descriptors=off"},

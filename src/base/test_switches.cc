@@ -105,6 +105,7 @@ constexpr KnownSwitch kSwitches[] = {
     {"max_group_size", kPositive},
     {"max_groups", kPositive},
     {"max_shared_bytes", kPositive},
+    {"named_variables", kOnOrOff},
     {"narrow_reach", kCount},
     {"narrow_storage", kOnOrOff},
     {"newest_tensorflow", kCount},

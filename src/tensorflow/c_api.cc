@@ -187,6 +187,11 @@ void load_api() {
   compat.resolve_optional(the_api.new_cpu_kernel, "anygpu_new_cpu_kernel");
   compat.resolve_optional(the_api.run_cpu_kernel, "anygpu_run_cpu_kernel");
   compat.resolve_optional(the_api.delete_cpu_kernel, "anygpu_delete_cpu_kernel");
+  compat.resolve_optional(the_api.name_variable, "anygpu_name_variable");
+  compat.resolve_optional(the_api.find_variable, "anygpu_find_variable");
+  compat.resolve_optional(the_api.release_variable, "anygpu_release_variable");
+  compat.resolve_optional(the_api.take_snapshot, "anygpu_take_snapshot");
+  compat.resolve_optional(the_api.release_snapshot, "anygpu_release_snapshot");
 }
 
 const Api& api() { return the_api; }

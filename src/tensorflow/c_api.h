@@ -107,6 +107,22 @@ struct CpuKernelApi {
   void (*delete_cpu_kernel)(void* kernel);
 };
 
+struct NamedVariable;
+struct VariableSnapshot;
+struct VariableValue;
+
+// From compat/ too, and null on the same versions.
+struct NamedVariableApi {
+  // Takes the position of a handle. Returns the variable's id, or zero if it cannot have one.
+  int64_t (*name_variable)(Context*, int input);
+  // Null if there is none.
+  NamedVariable* (*find_variable)(Context*, int64_t id);
+  void (*release_variable)(NamedVariable*);
+  // The values are valid until it is released.
+  VariableSnapshot* (*take_snapshot)(NamedVariable* const*, int count, VariableValue* values);
+  void (*release_snapshot)(VariableSnapshot*);
+};
+
 struct OpDefinitionApi {
   // Whether this TensorFlow exports all the functions below.
   bool defines_ops;
@@ -127,7 +143,7 @@ struct GraphPassApi {
                                  void* storage, size_t bytes, TF_Status*);
 };
 
-struct Api : CoreApi, VariableApi, CpuKernelApi, OpDefinitionApi, GraphPassApi {
+struct Api : CoreApi, VariableApi, CpuKernelApi, NamedVariableApi, OpDefinitionApi, GraphPassApi {
   int major_version = 0;
   int minor_version = 0;
   // Whether enable_op_determinism() is in force. The C API cannot tell, so this is a C++ function,
@@ -158,6 +174,8 @@ struct Release {
   void operator()(TF_VariableInputLockHolder* locks) const {
     api().ReleaseVariableInputLockHolder(locks);
   }
+  void operator()(NamedVariable* variable) const { api().release_variable(variable); }
+  void operator()(VariableSnapshot* snapshot) const { api().release_snapshot(snapshot); }
 };
 
 template <class T>

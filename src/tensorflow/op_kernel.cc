@@ -54,8 +54,11 @@ void CallFrame::release_input(int position) {
 }
 
 Tensor CallFrame::view(const TF_Tensor* tensor, DType dtype, const Shape& shape) const {
+  return view_memory(api().TensorData(tensor), dtype, shape);
+}
+
+Tensor CallFrame::view_memory(const void* address, DType dtype, const Shape& shape) const {
   if (shape.contains(0)) return Tensor::empty(engine, dtype, shape);
-  const void* address = api().TensorData(tensor);
   if (address == nullptr) fail(Code::kFailedPrecondition, "Attempting to use uninitialized value");
   if (address_space::contains(address)) return address_space::resolve(address, dtype, shape);
   return Tensor::from_host(engine, dtype, shape, address);

@@ -37,6 +37,8 @@ class CallFrame {
   Tensor view(const TF_Tensor* tensor, DType dtype, const Shape& shape) const;
   // In its own dtype and shape.
   Tensor view(const TF_Tensor* tensor) const;
+  // The same for the address of a tensor's elements.
+  Tensor view_memory(const void* address, DType dtype, const Shape& shape) const;
 
   // Runs a callback's work, and keeps its exception from TensorFlow's frames until check().
   void in_callback(FunctionRef<void()> work) noexcept;

@@ -16,6 +16,7 @@
 #include "tensorflow/devices.h"
 #include "tensorflow/graph/graph_pass.h"
 #include "tensorflow/graph/kernel_registry.h"
+#include "tensorflow/named_variables.h"
 #include "tensorflow/ops/nn/ctc.h"
 #include "tensorflow/ops/nn/recurrent_layer.h"
 #include "tensorflow/platform.h"
@@ -170,6 +171,7 @@ ANYGPU_EXPORT void TF_InitKernel() {
     define_recurrent_layer_ops();
     define_dense_ctc_op();
     define_cluster_op();
+    define_naming_op();
     register_kernels(*existing_kernels);
   } catch (const std::exception& error) {
     log_message(LogLevel::kError, "cannot register the ops: {}", error.what());

@@ -6,6 +6,7 @@
 #include "tensorflow/cluster/builtin_ops.h"
 #include "tensorflow/cluster/cluster_op.h"
 #include "tensorflow/devices.h"
+#include "tensorflow/named_variables.h"
 #include "tensorflow/op_kernel.h"
 
 namespace anygpu::tf {
@@ -152,6 +153,12 @@ void register_kernel(const Row& row, const OpDefinition& op, const TypeConstrain
   register_kernel(kernel);
 }
 
+// For an op of our own that is not in the op table.
+void register_internal_kernel(const Row& row) {
+  register_kernel(
+      {.op = row.op, .device_type = device_type(), .host_arguments = row.host_arguments});
+}
+
 bool compiles_with_xla(std::string_view op) { return op.starts_with("Xla") || op == "_XlaCompile"; }
 
 void register_xla_guard(std::string_view op, const ExistingKernels& existing) {
@@ -269,10 +276,8 @@ void register_kernels(const ExistingKernels& existing) {
     if (definition != definitions.end())
       fitted_builtin_rows().emplace(row.op, fit(row, parse_op(definition->second)));
   }
-  if (!has_cluster_op()) return;
-  register_kernel({.op = kClusterOp,
-                   .device_type = device_type(),
-                   .host_arguments = cluster_row().host_arguments});
+  if (has_cluster_op()) register_internal_kernel(cluster_row());
+  if (has_naming_op()) register_internal_kernel(naming_row());
 }
 
 const FittedRow* find_cluster_row(const Node& node) {
@@ -283,6 +288,7 @@ const FittedRow* find_cluster_row(const Node& node) {
 FittedRow find_row(const Node& node) {
   if (const FittedRow* found = find_in(fitted_rows(), node)) return *found;
   if (node.op == kClusterOp) return {.row = &cluster_row()};
+  if (node.op == kNamingOp) return {.row = &naming_row()};
   if (compiles_with_xla(node.op)) return {.row = &xla_guard(node.op)};
   fail(Code::kInternal, "anygpu has no row for this {}", node.op);
 }

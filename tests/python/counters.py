@@ -1,6 +1,7 @@
-"""Reads what some work costs from anygpu.stats()."""
+"""Reads what some work costs, from anygpu.stats() and from TensorFlow's graphs."""
 
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 import anygpu
 
@@ -15,3 +16,10 @@ def spent(work):
     del result
     grown = {name: count - before[name] for name, count in anygpu.stats()[0].items()}
     return grown | {"kernels": grown["kernels_compiled"] + grown["cache_hits"], "waits": waits}
+
+
+def executed_ops(call):
+    """The ops of the graphs that TensorFlow builds for the call, after Grappler."""
+    with context.collect_graphs(optimized=True) as graphs:
+        call()
+    return [node.op for graph in graphs for node in graph.node]

@@ -162,6 +162,8 @@ def test_ops_run_no_python_of_ours_and_functions_only_their_shortcuts():
 
     step()  # The gradient's function is traced.
     shortcuts = {"call_function", "describe", "captured_inputs"}
+    if not before(19)():
+        shortcuts |= {"call_flat", "is_plain_call"}
     # From Python 3.12 on, a comprehension has no frame.
     assert set(our_frames(step)) - {"<listcomp>"} == shortcuts
     assert "saw_eager_op" in our_frames(lambda: tf.linalg.sqrtm(variable))

@@ -12,7 +12,7 @@ from tensorflow.compiler.tf2xla.python import xla
 from tensorflow.python.eager import context
 from tensorflow.python.framework import convert_to_constants
 
-from counters import spent
+from counters import executed_ops, spent
 from support import REPLAY, run_python
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -23,13 +23,6 @@ v1 = tf.compat.v1
 
 def numbers(*shape, seed=0):
     return np.random.RandomState(seed).standard_normal(shape).astype("float32")
-
-
-def executed_ops(call):
-    """The ops of the graphs that TensorFlow builds for the call, after Grappler."""
-    with context.collect_graphs(optimized=True) as graphs:
-        call()
-    return [node.op for graph in graphs for node in graph.node]
 
 
 def assert_same(actual, expected):

@@ -124,7 +124,7 @@ class NodeLines:
 def _traces_in(function: str) -> Any:
     from tensorflow.python.eager.context import context
 
-    # The plugin's copy of a function that asked for XLA has no traces of its own.
+    # A copy that anygpu has made of a function has no traces of its own.
     original, _, suffix = function.rpartition("_anygpu_")
     return context().get_graph_debug_info(original if suffix.isdigit() else function)
 

@@ -12,8 +12,6 @@ from anygpu._hooks import filters, memory
 from anygpu._hooks.conditions import visible_devices
 from anygpu._plugin import device_type
 
-_is_cpu = functools.cache(_placement.is_cpu)
-
 
 @functools.cache
 def _in_use() -> bool:
@@ -31,7 +29,7 @@ def _note(record: Callable[..., None], *arguments: Any) -> None:
 
 def _saw_cpu_result(args: filters.Arguments, result: Any) -> None:
     context, op, _, *inputs = args
-    if _in_use() and not _is_cpu(context.device_name):
+    if _in_use() and not _placement.is_cpu(context.device_name):
         _note(_placement.saw_eager_op, op, inputs, result)
 
 
@@ -42,7 +40,7 @@ def watch_eager_fallbacks(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _saw_cpu_result_of_call(args: filters.Arguments, _: Any) -> None:
     _, device, op, _, attributes, _ = args
-    if _in_use() and not _is_cpu(device or ""):
+    if _in_use() and not _placement.is_cpu(device or ""):
         _note(_placement.saw_op_with_attributes, op, attributes)
 
 
@@ -52,7 +50,7 @@ def watch_calls(original: Callable[..., Any]) -> Callable[..., Any]:
 
     def count_nodes(handle: Any, device: str, name: Any, *args: Any) -> Any:
         results = _placement.run_call(name, observed, handle, device, name, *args)
-        if _in_use() and not _is_cpu(device or ""):
+        if _in_use() and not _placement.is_cpu(device or ""):
             _note(_placement.saw_call, name)
         return results
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from anygpu import _placement
@@ -45,17 +45,6 @@ def _asks_for_xla(holder: Any) -> bool:
     return _MUST_COMPILE in holder.attr and bool(holder.attr[_MUST_COMPILE].b)
 
 
-def _library_of(names: Iterable[str], body_of: Callable[[str], Any]) -> dict[str, Any]:
-    """Return those FunctionDefs, and all that they call."""
-    library: dict[str, Any] = {}
-    waiting = list(names)
-    while waiting:
-        if (name := waiting.pop()) not in library:
-            library[name] = body_of(name)
-            waiting += [one for node in library[name].node_def for one in _placement.callees(node)]
-    return library
-
-
 def _involves_xla(function: Any) -> bool:
     nodes = function.node_def
     return _asks_for_xla(function) or any(n.op.startswith("Xla") or _asks_for_xla(n) for n in nodes)
@@ -72,7 +61,7 @@ def _rewritten(call: Any, library: dict[str, Any], variables_on_device: bool) ->
 def _add_copy(context: Any, name: str, on_cpu: bool, variables_on_device: bool) -> str:
     from tensorflow.core.framework.node_def_pb2 import NodeDef
 
-    library = _library_of([name], context.get_function_def)
+    library = _placement.library_of([name], context.get_function_def)
     call = NodeDef(name="call", op=name, device=_CPU if on_cpu else "")
     call.attr[_MUST_COMPILE].b = _asks_for_xla(library[name])
     graph = _rewritten(call, library, variables_on_device)
@@ -83,13 +72,14 @@ def _add_copy(context: Any, name: str, on_cpu: bool, variables_on_device: bool) 
     return str(graph.node[0].op)
 
 
-def _substitute(context: Any, name: str, inputs: Sequence[Any]) -> str:
+def substitute(context: Any, name: str, inputs: Sequence[Any]) -> str:
+    """Name the function that runs when the program calls that one."""
     from tensorflow.python.framework.dtypes import resource
 
     if name not in _substitutes and name not in _without_xla:
         # TensorFlow has its own words for a function that does not exist.
         is_there = visible_devices() and context.has_function(name)
-        library = _library_of([name] if is_there else [], context.get_function_def)
+        library = _placement.library_of([name] if is_there else [], context.get_function_def)
         if any(map(_involves_xla, library.values())):
             _substitutes.setdefault(name, {})
         else:
@@ -103,6 +93,11 @@ def _substitute(context: Any, name: str, inputs: Sequence[Any]) -> str:
         if key not in known:
             known[key] = _add_copy(context, name, *key)
         return known[key]
+
+
+def leave_as_it_is(name: str) -> None:
+    """For a function that was made from a substitute."""
+    _without_xla.add(name)
 
 
 def _can_run_again(context: Any, name: str) -> bool:
@@ -141,11 +136,11 @@ def _examine_and_call(
         if not is_for_us or _placement.has_kernel(name, attrs):
             return run(op_name)
         _placement.saw_op_with_attributes(name, attrs)
-    elif (substitute := _substitute(ctx, name, inputs)) == name:
+    elif (instead := substitute(ctx, name, inputs)) == name:
         return run(op_name)
     else:
         try:
-            return run(substitute)
+            return run(instead)
         except (errors.InvalidArgumentError, errors.NotFoundError, errors.UnimplementedError):
             # XLA may take what an op's kernel refuses, and otherwise raises its own error.
             if not _can_run_again(ctx, name):
@@ -159,7 +154,9 @@ def _call_copy_instead(graph: Any, operation: Any) -> None:
     from tensorflow.python.framework.importer import import_graph_def
 
     call = operation.node_def
-    library = _library_of(_placement.callees(call), functools.partial(_placement.body_in, graph))
+    library = _placement.library_of(
+        _placement.callees(call), functools.partial(_placement.body_in, graph)
+    )
     if not any(map(_involves_xla, library.values())):
         return
     rewritten = _rewritten(call, library, variables_on_device=True)

@@ -1,5 +1,7 @@
 #include "tensorflow/cluster/builder.h"
 
+#include <algorithm>
+
 #include "tensorflow/c_api.h"
 #include "tensorflow/cluster/aliasing.h"
 #include "tensorflow/cluster/builtin_ops.h"
@@ -12,8 +14,12 @@ using Kind = MemoryUse::Kind;
 
 class Builder {
  public:
-  Builder(const Candidates& candidates, const Partition& partition, int cluster)
-      : candidates_(candidates), partition_(partition), cluster_(cluster) {}
+  Builder(const Candidates& candidates, const Partition& partition, const NamedReads& named_reads,
+          int cluster)
+      : candidates_(candidates),
+        partition_(partition),
+        named_reads_(named_reads),
+        cluster_(cluster) {}
 
   BuiltCluster build(const std::set<Port>& wanted) {
     for (const int node : partition_.clusters[cluster_]) add_node(node);
@@ -130,13 +136,19 @@ class Builder {
   }
 
   void add_inputs() {
-    std::stable_partition(inputs_.begin(), inputs_.end(),
-                          [](const Input& input) { return !input.port.is_on_host; });
+    // Those in device memory, those in host memory, and named variables.
+    std::ranges::stable_sort(inputs_, {}, [&](const Input& input) {
+      return std::pair(named_reads_.variable[input.port.edge.node] != 0, input.port.is_on_host);
+    });
     for (const auto& [port, type, value] : inputs_) {
       if (type == kResourceCode)
         program_.variables.push_back(static_cast<int>(program_.inputs.size()));
       if (is_weight(port.edge)) program_.weights.push_back(value);
       program_.inputs.push_back(value);
+      if (const int64_t id = named_reads_.variable[port.edge.node]) {
+        built_.named_variables.push_back(id);
+        continue;
+      }
       built_.inputs.push_back(port);
       built_.input_types[port.is_on_host].push_back(type);
       built_.predecessors.erase(port.edge.node);
@@ -166,6 +178,7 @@ class Builder {
 
   const Candidates& candidates_;
   const Partition& partition_;
+  const NamedReads& named_reads_;
   const int cluster_;
   BuiltCluster built_;
   ClusterProgram& program_ = built_.program;
@@ -180,9 +193,10 @@ class Builder {
 
 }  // namespace
 
-BuiltCluster build_cluster(const Candidates& candidates, const Partition& partition, int cluster,
+BuiltCluster build_cluster(const Candidates& candidates, const Partition& partition,
+                           const NamedReads& named_reads, int cluster,
                            const std::set<Port>& wanted) {
-  return Builder(candidates, partition, cluster).build(wanted);
+  return Builder(candidates, partition, named_reads, cluster).build(wanted);
 }
 
 }  // namespace anygpu::tf

@@ -1,7 +1,7 @@
 // Turns the nodes of one cluster into a ClusterProgram, and says how it connects to the rest.
 #pragma once
 
-#include "tensorflow/cluster/partition.h"
+#include "tensorflow/cluster/named_reads.h"
 #include "tensorflow/cluster/program.h"
 
 namespace anygpu::tf {
@@ -25,6 +25,8 @@ struct BuiltCluster {
   ClusterProgram program;
   // As in the program: those in device memory come first.
   std::vector<Port> inputs;
+  // The ids of the named variables that are the program's remaining inputs.
+  std::vector<int64_t> named_variables;
   // TensorFlow's codes, in device memory and then in host memory.
   std::vector<int> input_types[2];
   std::vector<int> output_types[2];
@@ -35,7 +37,8 @@ struct BuiltCluster {
   std::vector<Assignment> assignments;
 };
 
-BuiltCluster build_cluster(const Candidates& candidates, const Partition& partition, int cluster,
+BuiltCluster build_cluster(const Candidates& candidates, const Partition& partition,
+                           const NamedReads& named_reads, int cluster,
                            const std::set<Port>& wanted);
 
 }  // namespace anygpu::tf

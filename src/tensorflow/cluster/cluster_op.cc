@@ -7,17 +7,24 @@
 #include "tensorflow/cluster/cluster.h"
 #include "tensorflow/cluster/graph_file.h"
 #include "tensorflow/kernel_call.h"
+#include "tensorflow/named_variables.h"
 
 namespace anygpu::tf {
 namespace {
 
 bool op_is_defined = false;
 
-Tensors gather_inputs(KernelCall& call, const ClusterProgram& program) {
-  require(
-      call.input_count() == program.inputs.size() && call.output_count() == program.outputs.size(),
-      "anygpu: a cluster of ops does not fit its node");
+struct ClusterKernel {
+  Cluster cluster;
+  NamedVariables named_variables;
+};
+
+Tensors gather_inputs(KernelCall& call, const ClusterProgram& program, Tensors named) {
+  require(call.input_count() + named.size() == program.inputs.size() &&
+              call.output_count() == program.outputs.size(),
+          "anygpu: a cluster of ops does not fit its node");
   Tensors inputs(program.inputs.size());
+  std::move(named.begin(), named.end(), inputs.begin() + call.input_count());
   if (!program.variables.empty()) {
     Tensors variables = call.lock_variables({program.variables.begin(), program.variables.end()},
                                             [](int code) { dtype_from(code); });
@@ -49,7 +56,7 @@ void set_outputs(KernelCall& call, const ClusterProgram& program, const Tensors&
       return other.allocation() == tensor.allocation() && other.bytes() == tensor.bytes() &&
              other.layout().offset == tensor.layout().offset;
     };
-    for (int position = 0; position < program.inputs.size(); ++position) {
+    for (int position = 0; position < call.input_count(); ++position) {
       const bool is_plain =
           is_twin(inputs[position]) && std::ranges::count(program.variables, position) == 0 &&
           std::ranges::count(program.donations, position, &ClusterProgram::Donation::input) == 0;
@@ -70,10 +77,13 @@ void set_outputs(KernelCall& call, const ClusterProgram& program, const Tensors&
 
 void run_cluster(Call& any_call) {
   auto& call = static_cast<KernelCall&>(any_call);
-  const Cluster& cluster = call.state<Cluster>(
-      [&] { return Cluster(parse_program(call.attr<std::string_view>("program"))); });
+  const auto& [cluster, named_variables] = call.state<ClusterKernel>([&] {
+    return ClusterKernel{Cluster(parse_program(call.attr<std::string_view>("program"))),
+                         NamedVariables(call.frame(), call.attr<Dims>("named_variables"))};
+  });
   const ClusterProgram& program = cluster.program();
-  const Tensors inputs = gather_inputs(call, program);
+  NamedVariables::Values named = named_variables.read(call.frame());
+  const Tensors inputs = gather_inputs(call, program, std::move(named.tensors));
   static const std::string* const folder = new std::string(settings().test.get("graphs"));
   if (!folder->empty()) write_graph_file(*folder, call.attr<std::string_view>("program"), inputs);
   const Tensors outputs = cluster.run(call.engine(), inputs);
@@ -86,13 +96,13 @@ void run_cluster(Call& any_call) {
 
 void define_cluster_op() {
   if (!api().defines_ops) return;
-  define_op(
-      {.name = kClusterOp,
-       .inputs = {"inputs: Tin", "host_inputs: Thost_in"},
-       .outputs = {"outputs: Tout", "host_outputs: Thost_out"},
-       .attributes = {"Tin: list(type) >= 0", "Thost_in: list(type) >= 0", "Tout: list(type) >= 0",
-                      "Thost_out: list(type) >= 0", "program: string"},
-       .is_stateful = true});
+  define_op({.name = kClusterOp,
+             .inputs = {"inputs: Tin", "host_inputs: Thost_in"},
+             .outputs = {"outputs: Tout", "host_outputs: Thost_out"},
+             .attributes = {"Tin: list(type) >= 0", "Thost_in: list(type) >= 0",
+                            "Tout: list(type) >= 0", "Thost_out: list(type) >= 0",
+                            "named_variables: list(int) = []", "program: string"},
+             .is_stateful = true});
   op_is_defined = true;
 }
 

@@ -37,8 +37,12 @@ void set_inputs(NodeDef& node, const std::vector<std::string>& inputs) {
 
 class ClusterRewriter {
  public:
-  ClusterRewriter(const Candidates& candidates, const Partition& partition)
-      : candidates_(candidates), nodes_(candidates.graph.nodes), partition_(partition) {
+  ClusterRewriter(const Candidates& candidates, const Partition& partition, const Names& preserved)
+      : candidates_(candidates),
+        nodes_(candidates.graph.nodes),
+        partition_(partition),
+        preserved_(preserved),
+        named_reads_(candidates, partition, preserved) {
     std::vector<std::set<Port>> wanted(partition.clusters.size());
     for (int node = 0; node < nodes_.size(); ++node) {
       for (int input = 0; input < edges_of(node).size(); ++input) {
@@ -50,30 +54,30 @@ class ClusterRewriter {
       }
     }
     for (int cluster = 0; cluster < wanted.size(); ++cluster) {
-      BuiltCluster built = build_cluster(candidates, partition, cluster, wanted[cluster]);
+      BuiltCluster built =
+          build_cluster(candidates, partition, named_reads_, cluster, wanted[cluster]);
       std::string program = serialize(built.program);
       // A session finds the kernel of a stateful node by its name, in all its graphs.
-      const Hash hash =
-          hash_of(program, built.input_types[0], built.input_types[1], built.output_types[0]);
+      const Hash hash = hash_of(program, built.input_types[0], built.input_types[1],
+                                built.output_types[0], built.named_variables);
       clusters_.push_back({std::move(built), text("anygpu_cluster_{}", hash), std::move(program)});
     }
   }
 
   // Takes the graph's own nodes, since a frozen graph's hold its weights.
-  std::vector<NodeDef> rewrite(std::vector<NodeDef>& originals, const Names& preserved) const {
+  std::vector<NodeDef> rewrite(std::vector<NodeDef>& originals) const {
     std::vector<NodeDef> added;
-    for (int cluster = 0; cluster < clusters_.size(); ++cluster)
-      add_nodes(cluster, preserved, added);
+    for (int cluster = 0; cluster < clusters_.size(); ++cluster) add_nodes(cluster, added);
     std::vector<std::vector<std::string>> inputs(nodes_.size());
     for (int node = 0; node < nodes_.size(); ++node) {
-      if (partition_.cluster_of[node] != Partition::kNoCluster) continue;
+      if (is_replaced(node)) continue;
       // A function returns only when all its nodes have run.
       const bool follows_assignments = nodes_[node].op != "_Retval";
       for (int input = 0; input < edges_of(node).size(); ++input)
         connect(port_of(node, input), follows_assignments, inputs[node]);
     }
 
-    Names used = preserved;
+    Names used = preserved_;
     const auto note_uses = [&](const std::vector<std::string>& list) {
       for (const std::string& input : list) used.emplace(producer_of(input));
     };
@@ -81,7 +85,7 @@ class ClusterRewriter {
     for (const std::vector<std::string>& list : inputs) note_uses(list);
     for (int node = 0; node < nodes_.size(); ++node) {
       const bool is_copied = candidates_.constants[node] && !used.contains(nodes_[node].name);
-      if (partition_.cluster_of[node] != Partition::kNoCluster || is_copied) continue;
+      if (is_replaced(node) || is_copied) continue;
       added.push_back(std::move(originals[node]));
       set_inputs(added.back(), inputs[node]);
     }
@@ -100,6 +104,10 @@ class ClusterRewriter {
 
   const std::vector<Edge>& edges_of(int node) const {
     return candidates_.dependencies.inputs[node];
+  }
+
+  bool is_replaced(int node) const {
+    return partition_.cluster_of[node] != Partition::kNoCluster || named_reads_.is_dropped[node];
   }
 
   // Where the node wants that input, if a cluster makes it. Elsewhere TensorFlow would add a copy.
@@ -121,6 +129,7 @@ class ClusterRewriter {
 
   void connect(Port port, bool follows_assignments, std::vector<std::string>& inputs) const {
     const Edge edge = port.edge;
+    if (named_reads_.is_dropped[edge.node]) return;
     const int source = partition_.cluster_of[edge.node];
     if (source == Partition::kNoCluster) {
       const std::string& name = nodes_[edge.node].name;
@@ -136,13 +145,14 @@ class ClusterRewriter {
       inputs.push_back("^" + cluster.done());
   }
 
-  void add_nodes(int index, const Names& preserved, std::vector<NodeDef>& added) const {
+  void add_nodes(int index, std::vector<NodeDef>& added) const {
     const auto& [built, name, program] = clusters_[index];
     const std::vector<int>& members = partition_.clusters[index];
     const std::string& device = nodes_[members[0]].device;
-    log_message(LogLevel::kDebug, "{} has {} nodes from {} on, {} inputs and {} outputs", name,
+    log_message(LogLevel::kDebug,
+                "{} has {} nodes from {} on, {} inputs, {} named variables and {} outputs", name,
                 members.size(), nodes_[members[0]].name, built.inputs.size(),
-                built.program.outputs.size());
+                built.named_variables.size(), built.program.outputs.size());
 
     std::vector<std::string> inputs;
     for (const Port& port : built.inputs) connect(port, true, inputs);
@@ -154,6 +164,7 @@ class ClusterRewriter {
                                     {"Thost_in", types_value(built.input_types[1])},
                                     {"Tout", types_value(built.output_types[0])},
                                     {"Thost_out", types_value(built.output_types[1])},
+                                    {"named_variables", integers_value(built.named_variables)},
                                     {"program", string_value(program)}}});
     set_inputs(added.back(), inputs);
 
@@ -168,7 +179,7 @@ class ClusterRewriter {
       added.push_back(std::move(assignment));
     }
     for (const int node : members) {
-      if (!preserved.contains(nodes_[node].name)) continue;
+      if (!preserved_.contains(nodes_[node].name)) continue;
       added.push_back(
           {.name = nodes_[node].name, .op = "NoOp", .inputs = {"^" + done.name}, .device = device});
     }
@@ -178,6 +189,8 @@ class ClusterRewriter {
   const Candidates& candidates_;
   const std::vector<NodeDef>& nodes_;
   const Partition& partition_;
+  const Names& preserved_;
+  const NamedReads named_reads_;
   std::vector<NamedCluster> clusters_;
 };
 
@@ -192,7 +205,7 @@ bool make_clusters(GraphDef& graph, const Names& preserved) {
   const Candidates candidates(graph, *dependencies, preserved);
   const Partition parts = partition(candidates);
   if (parts.clusters.empty()) return false;
-  graph.nodes = ClusterRewriter(candidates, parts).rewrite(graph.nodes, preserved);
+  graph.nodes = ClusterRewriter(candidates, parts, preserved).rewrite(graph.nodes);
   return true;
 }
 

@@ -211,6 +211,12 @@ std::string bool_value(bool value) {
 
 std::string string_value(std::string_view value) { return message_of(kValueString, value); }
 
+std::string integers_value(const std::vector<int64_t>& values) {
+  std::string list;
+  Writer(list).add_packed_int64(kValueInt, values.begin(), values.end());
+  return message_of(kValueList, list);
+}
+
 std::string types_value(const std::vector<int>& codes) {
   std::string list;
   Writer(list).add_packed_int32(kValueType, codes.begin(), codes.end());

@@ -82,6 +82,7 @@ std::optional<int64_t> constant_integer(const NodeDef& node);
 // Serialized AttrValues.
 std::string bool_value(bool value);
 std::string string_value(std::string_view value);
+std::string integers_value(const std::vector<int64_t>& values);
 std::string types_value(const std::vector<int>& codes);
 
 // The functions that an AttrValue names, as a `func` or a list of them.

@@ -8,6 +8,7 @@ TESTED_ELSEWHERE = {
     "QueueIsClosedV2": "test_stock_kernels.py::test_is_closed_needs_a_queue_on_the_cpu",
     "SyncDevice": "test_plugin.py::test_sync_devices_runs_the_tape",
     "_AnygpuCluster": "test_op_clusters.py::test_a_random_function_gives_what_its_ops_give_eagerly",
+    "_AnygpuNameVariables": "test_named_variables.py::test_a_call_passes_and_reads_no_variable",
 }
 
 ROWS = [
