@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import op_callbacks
 
 from anygpu._hooks.call_costs import OPERATORS
 from anygpu._hooks.conditions import before
@@ -60,9 +61,45 @@ def test_results_and_errors_are_tensorflows(name):
 def test_only_the_plain_cases_skip_tensorflows_operator():
     x, whole = tf.ones(2), tf.constant([1, 2])
     for action in lambda: x + x, lambda: x * 2, lambda: 0.5 - x, lambda: x / 3.0:
-        assert not any("binary_op_wrapper" in name for name in functions_called(action))
+        assert not {"binary_op_wrapper", "op_dispatch_handler"} & set(functions_called(action))
     for action in lambda: whole + whole, lambda: x * [1, 2], lambda: x - np.float32(1):
         assert "binary_op_wrapper" in functions_called(action)
+
+
+def test_tensorflow_dispatches_extension_types_and_never_plain_tensors():
+    code = """
+        import operator, tensorflow as tf
+
+        class Wrapped(tf.experimental.ExtensionType):
+            value: tf.Tensor
+
+        @tf.experimental.dispatch_for_binary_elementwise_apis(tf.Tensor, Wrapped)
+        @tf.experimental.dispatch_for_binary_elementwise_apis(tf.Tensor, tf.Tensor)
+        def handler(function, x, y):
+            return "dispatched"
+
+        x = tf.fill([2], 3.0)
+        for operation in operator.add, operator.sub, operator.mul, operator.truediv:
+            print(operation(x, x), operation(2, x))
+        print(tf.multiply(x, Wrapped(x)))
+    """
+    printed = run_python(code).stdout
+    assert printed == run_python(code, ANYGPU_DEVICES="none").stdout
+    assert printed.count("dispatched") == 1
+
+
+def test_op_callbacks_see_each_op_once():
+    x, seen = tf.ones(2), []
+
+    def callback(op, *_, **__):
+        seen.append(op)
+
+    op_callbacks.add_op_callback(callback)
+    try:
+        (x * x - x) / x + x
+    finally:
+        op_callbacks.remove_op_callback(callback)
+    assert seen == ["Mul", "Sub", "RealDiv", "AddV2"]
 
 
 def test_gradients():

@@ -15,13 +15,8 @@ from anygpu._hooks.conditions import is_the_only_gpu, visible_devices
 # Below this, the copy costs less than the questions.
 _LEAST_BYTES = 1 << 16
 
-# Each operator, and the function of math_ops that it calls.
-OPERATORS = {
-    "add": "_add_dispatch",
-    "sub": "subtract",
-    "mul": "_mul_dispatch",
-    "truediv": "truediv",
-}
+# Each operator, and the function of gen_math_ops that it ends up calling for floating-point tensors.
+OPERATORS = {"add": "add_v2", "sub": "sub", "mul": "mul", "truediv": "real_div"}
 
 
 def hash_function_types_once(original: Callable[[Any], int]) -> property:
@@ -85,17 +80,17 @@ def for_operator(stem: str, prefix: str) -> Callable[[filters.Function], filters
     def shorten_eager_arithmetic(original: filters.Function) -> filters.Function:
         from tensorflow.python.eager import context
         from tensorflow.python.framework import dtypes, ops, tensor
-        from tensorflow.python.ops import math_ops
+        from tensorflow.python.ops import gen_math_ops
 
         floats = dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64
-        if not hasattr(math_ops, OPERATORS[stem]):
+        if not hasattr(gen_math_ops, OPERATORS[stem]):
             raise LookupError(f"there is no {OPERATORS[stem]}")
         return filters.shortening_operator(
             filters.Operator(
                 owner=tensor.Tensor,
                 name=sys.intern(f"__{prefix}{stem}__"),
                 original=original,
-                module=math_ops,
+                module=gen_math_ops,
                 function=OPERATORS[stem],
                 is_reflected=bool(prefix),
                 tensor_type=ops.EagerTensor,

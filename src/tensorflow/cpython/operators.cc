@@ -1,6 +1,7 @@
-// Builds the arithmetic operators of eager tensors. TensorFlow's own spend 30% of an op's time on
-// name scopes, type promotion and conversion. None of those changes anything for a floating-point
-// tensor with another of its dtype, or with a Python number, so that case goes straight to the op.
+// Builds the arithmetic operators of eager tensors. TensorFlow's own spend half of an op's time on
+// name scopes, dispatch, type promotion and conversion. None of those changes anything for a
+// floating-point tensor with another of its dtype, or with a Python number, so that case goes
+// straight to the op.
 #include <cstddef>
 
 #include "base/os/export.h"
