@@ -15,7 +15,7 @@ from anygpu._hooks.conditions import is_the_only_gpu, visible_devices
 # Below this, the copy costs less than the questions.
 _LEAST_BYTES = 1 << 16
 
-# Each operator, and the function of gen_math_ops that it ends up calling for floating-point tensors.
+# Each operator, and the function of gen_math_ops that it calls for floating-point tensors.
 OPERATORS = {"add": "add_v2", "sub": "sub", "mul": "mul", "truediv": "real_div"}
 
 
